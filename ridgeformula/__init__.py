@@ -1,0 +1,35 @@
+"""Ridge regression from a formula, with k chosen for prediction.
+
+>>> from ridgeformula import RidgePrK, datasets
+>>> results = RidgePrK.from_formula("mort ~ .", datasets.load("pollution")).fit()
+>>> round(results.edf)
+11
+"""
+
+from ridgeformula import datasets, simulation
+from ridgeformula.comparison import compare
+from ridgeformula.errors import RidgeError, RidgeWarning
+from ridgeformula.model import RidgePrK
+from ridgeformula.results import RidgeResults, load
+from ridgeformula.selection.base import Selection, Selector
+from ridgeformula.selection.gcv import GCV
+from ridgeformula.selection.kfold import KFold
+from ridgeformula.selection.prk import PrK
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "GCV",
+    "KFold",
+    "PrK",
+    "RidgeError",
+    "RidgePrK",
+    "RidgeResults",
+    "RidgeWarning",
+    "Selection",
+    "Selector",
+    "compare",
+    "datasets",
+    "load",
+    "simulation",
+]

@@ -1,0 +1,254 @@
+"""How well several methods predict, on the same resampled rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator, default_rng
+
+from ridgeformula.core.arrays import Floats, Ints, squares
+from ridgeformula.core.problem import Problem
+from ridgeformula.core.rows import Batch
+from ridgeformula.design.sample import Sample
+from ridgeformula.errors import RidgeError, check_choice, check_count, check_share
+from ridgeformula.model import RidgePrK
+from ridgeformula.progress import showing, track
+from ridgeformula.selection.procedure import Procedure, as_procedures, as_seed
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ridgeformula.report.summary import Summary
+
+T = TypeVar("T")
+
+_SCHEMES = {"e0": "e0 bootstrap", "holdout": "held-out splits"}
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """What `compare` returns.
+
+    Attributes
+    ----------
+    losses : DataFrame
+        Test MSE over var(y): draws by methods. NaN where a method was impossible.
+    ks, edfs : DataFrame
+        The chosen k and its effective degrees of freedom, in the same shape.
+    failures : dict
+        For each method that was impossible in some draws, the first reason.
+    lost_levels : int
+        Draws whose training rows lacked a level, or left a column constant.
+    """
+
+    losses: pd.DataFrame
+    ks: pd.DataFrame
+    edfs: pd.DataFrame
+    scheme: str
+    failures: dict[str, str] = field(default_factory=dict)
+    lost_levels: int = 0
+
+    def summary_frame(self) -> pd.DataFrame:
+        """For each method: median k and edf, median and mean MSEP with errors, wins and failures.
+
+        The errors are those of the resampling, and shrink with more draws. Ties share a win.
+        """
+        losses, count = self.losses, self.losses.count()
+        best = losses.le(losses.min(axis=1) * (1 + 1e-12), axis=0)
+        # The order statistics one binomial standard deviation each side of the median.
+        spread = [
+            losses[m].quantile(0.5 + np.array([-0.5, 0.5]) / max(n, 1) ** 0.5).diff().iloc[-1] / 2
+            for m, n in count.items()
+        ]
+        columns = {
+            "k": self.ks.median(),
+            "edf": self.edfs.median(),
+            "median": losses.median(),
+            "median_se": spread,
+            "mean": losses.mean(),
+            "mean_se": losses.sem(),
+            "wins": best.div(best.sum(axis=1), axis=0).sum() / len(losses),
+            "failed": len(losses) - count,
+        }
+        return pd.DataFrame(columns)
+
+    def summary(self) -> Summary:
+        """`summary_frame` as a table, with notes on the draws that went wrong."""
+        from ridgeformula.report.summary import Summary, Table, number
+
+        frame, digits = self.summary_frame(), (3, 3, 3, 2, 3, 2)
+        rows = [
+            [str(label), *map(number, row[:6], digits), f"{row[6]:.0%}", f"{row[7]:.0f}"]
+            for label, row in zip(frame.index, frame.to_numpy(float), strict=True)
+        ]
+        header = ["", "k", "edf", "median", "std err", "mean", "std err", "wins", "failed"]
+        table = Table(
+            rows, header, [("", 1), ("Median", 2), ("Test MSE / var(y)", 4), ("Draws", 2)]
+        )
+        notes = ["The standard errors are those of the resampling, for this one data set."]
+        if self.scheme == "e0":
+            notes.append(
+                "An e0 training set repeats rows, which GCV, LOOCV and k-fold take for signal. "
+                "scheme='holdout' is fair to them."
+            )
+        if self.lost_levels:
+            notes.append(
+                f"In {self.lost_levels} draws the training rows lacked a level or left a column "
+                "constant. Their test rows were predicted without it."
+            )
+        notes += [
+            f"{m} failed in {frame.loc[m, 'failed']} draws: {why}"
+            for m, why in self.failures.items()
+        ]
+        return Summary(
+            f"Prediction Error: {_SCHEMES[self.scheme]}, {len(self.losses)} draws", [table], notes
+        )
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """A boxplot of the losses."""
+        from ridgeformula.report.plots import boxes
+
+        return boxes(
+            ax, {str(m): self.losses[m].to_numpy() for m in self.losses}, "Test MSE / var(y)"
+        )
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {', '.join(map(str, self.losses))} on {len(self.losses)} draws; see summary()>"
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def compare(
+    model: RidgePrK,
+    methods: Iterable[Any] | Mapping[str, Any],
+    *,
+    scheme: Literal["e0", "holdout"] = "e0",
+    n_draws: int = 80,
+    test_size: float = 1 / 3,
+    rng: int | Generator | None = 0,
+    progress: bool | None = None,
+) -> Comparison:
+    """Estimate each method's prediction error, with every method on the same draws.
+
+    Each draw rescales the columns and chooses k from its training rows alone.
+
+    Parameters
+    ----------
+    model : RidgePrK
+    methods : list, or dict from labels
+        Each is a method as `RidgePrK.fit` takes it, or a dict of its arguments, such as
+        ``{"k": 5}`` or ``{"individual": True}``.
+    scheme : {"e0", "holdout"}
+        "e0", the paper's, trains on n rows drawn with replacement and tests on the rest.
+        "holdout" splits the rows at random.
+    n_draws : int
+    test_size : float
+        The share of the rows that "holdout" tests on.
+    rng, progress
+        As in `RidgePrK.fit`.
+
+    Examples
+    --------
+    >>> comparison = compare(model, ["ols", "gcv", "prk"], n_draws=20)
+    >>> comparison.losses.median().idxmin()
+    'prk'
+    """
+    if not isinstance(model, RidgePrK):
+        raise RidgeError(
+            f"compare takes a RidgePrK, not {type(model).__name__}. Results have it as .model."
+        )
+    check_choice("scheme", scheme, _SCHEMES)
+    check_count("n_draws", n_draws)
+    check_share("test_size", test_size)
+    procedures, generator = as_procedures(methods), default_rng(as_seed(rng))
+    whole = model._problem
+    everything = _Draw(model._sample, model._rows(), np.arange(model.nobs))
+    outcomes = np.full((3, n_draws, len(procedures)), np.nan)
+    failures: dict[str, str] = {}
+    lost = 0
+    with showing(progress):
+        for draw in track(range(n_draws), "Draws"):
+            train, test = (
+                everything.take(rows) for rows in _split(scheme, model.nobs, test_size, generator)
+            )
+            problem, seed = Problem.of(train, whole.layout), int(generator.integers(2**63))
+            lost += _lacks_something(problem, whole)
+            for at, (label, procedure) in enumerate(procedures.items()):
+                try:
+                    outcomes[:, draw, at] = _score(procedure, problem, test, seed)
+                except RidgeError as error:
+                    failures.setdefault(label, str(error))
+    outcomes[0] /= whole.y_variance
+    index = pd.RangeIndex(n_draws, name="draw")
+    losses, ks, edfs = (pd.DataFrame(values, index, list(procedures)) for values in outcomes)
+    return Comparison(losses, ks, edfs, scheme, failures, lost)
+
+
+@dataclass(frozen=True)
+class _Draw:
+    """Some of a sample's rows, perhaps repeated, as the source of a problem."""
+
+    sample: Sample
+    values: Floats  # of the whole sample: (n, [1, predictors, y])
+    rows: Ints
+
+    def take(self, rows: Ints) -> _Draw:
+        return _Draw(self.sample, self.values, rows)
+
+    def batch(self) -> Batch:
+        weights = self.sample.table.weights
+        return Batch(
+            lambda part: self.values.T.take(self.rows[part], axis=1),
+            len(self.rows),
+            self.values.shape[1],
+            None if weights is None else weights[self.rows],
+        )
+
+    def fold(self, function: Callable[[Batch], T], combine: Callable[[T, T], T]) -> T:
+        return function(self.batch())
+
+    def codes(self, labels: Any, name: str) -> Ints:
+        return self.sample.codes(labels, name)[self.rows]
+
+
+def _split(scheme: str, n: int, test_size: float, rng: Generator) -> tuple[Ints, Ints]:
+    if scheme == "holdout":
+        held = rng.permutation(n) < min(max(round(n * test_size), 1), n - 1)
+        return np.flatnonzero(~held), np.flatnonzero(held)
+    while True:
+        counts = np.bincount(rng.integers(n, size=n), minlength=n)
+        if not counts.all():
+            return np.repeat(np.arange(n), counts), np.flatnonzero(counts == 0)
+
+
+def _lacks_something(problem: Problem, whole: Problem) -> bool:
+    if np.count_nonzero(problem.scaling.spread) < np.count_nonzero(whole.scaling.spread):
+        return True
+    # Losing a factor's reference level leaves no column constant, but it lowers the rank.
+    blocks = [
+        [0, *range(block.columns.start, block.columns.stop)] for block in whole.layout.factors
+    ]
+    return any(
+        np.linalg.matrix_rank(problem.rows.matrix[:, at], rtol=1e-7) < len(at) for at in blocks
+    )
+
+
+def _score(
+    procedure: Procedure, problem: Problem, test: _Draw, seed: int
+) -> tuple[float, float, float]:
+    """The test MSE, k and edf."""
+    if not problem.moments.variance[-1]:
+        raise RidgeError("The response was constant in the training rows.")
+    with showing(False):
+        fit = procedure.run(problem, seed).fit
+    origin, weights = (
+        np.append(fit.scaling.origin[:-1], fit.scaling.baseline),
+        np.append(-fit.coefficients, 1),
+    )
+    total = sum(float(squares(rows @ weights)) for rows in test.batch().pieces(origin))
+    return total / len(test.rows), fit.k, float(fit.spectrum.edf(fit.k))

@@ -1,0 +1,1 @@
+"""The numerics: rows -> factors -> spectrum -> inference. Arrays in, arrays out."""

@@ -1,0 +1,50 @@
+"""Array types, and the few array operations that every module needs."""
+
+from __future__ import annotations
+
+import mmap
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ridgeformula.errors import RidgeError
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+
+EPS = float(np.finfo(float).eps)
+CACHE_CELLS = 2**17  # work on this many numbers at a time, so that they stay in the CPU's cache
+
+
+def squares(values: Floats, axis: int = -1) -> Floats:
+    """Sums of squares along the last axis, or the one before it, with no temporary array."""
+    total: Floats = np.einsum(
+        "...i,...i->..." if axis == -1 else "...ij,...ij->...j", values, values
+    )
+    return total
+
+
+def inverse(values: Floats) -> Floats:
+    """1 / values, and 0 where a value is 0."""
+    return (values != 0) / np.where(values != 0, values, 1.0)
+
+
+def chunks(length: int, width: int, least: int = 1) -> list[slice]:
+    """Cut `length` items of `width` numbers each into slices that fit the cache."""
+    step = max(CACHE_CELLS // max(width, 1), least)
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def require_memory(cells: float, what: str, remedy: str) -> None:
+    """Refuse a job for which the system would not grant the memory, before it starts."""
+    size = int(8 * cells)
+    if size < 2**27:
+        return
+    try:
+        mmap.mmap(-1, size).close()  # reserves addresses and touches no page
+    except (OSError, OverflowError):
+        raise RidgeError(
+            f"{what} needs about {size / 1e9:,.1f} GB of memory, more than there is. {remedy}"
+        ) from None

@@ -1,0 +1,133 @@
+"""The singular value decomposition, by the fastest route that keeps the digits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ridgeformula.core.arrays import Floats, inverse, squares
+
+# Cross-products lose as many digits as their condition number has. At this limit ten are left.
+SAFE_CONDITION = 1e6
+_GRADED = 1e3  # columns whose sizes differ by more than this get the slower, scale-free SVD
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """``matrix = U diag(d) V'``, for one matrix or a stack of them.
+
+    d falls along its last axis. A direction that a matrix lacks has d = 0 and zero vectors.
+    Cross-products give only the shorter of U and V; the other is applied through the matrix.
+    """
+
+    d: Floats
+    left: Floats | None
+    right: Floats | None
+    matrix: Floats | None = None
+
+    def u(self) -> Floats:
+        if self.left is not None:
+            return self.left
+        return self._matrix @ (self.v() * inverse(self.d)[..., None, :])
+
+    def v(self) -> Floats:
+        if self.right is not None:
+            return self.right
+        return self._matrix.mT @ (self.u() * inverse(self.d)[..., None, :])
+
+    def project(self, columns: Floats) -> Floats:
+        """``U' @ columns``."""
+        if self.left is not None:
+            return self.left.mT @ columns
+        return inverse(self.d)[..., None] * (self.v().mT @ (self._matrix.mT @ columns))
+
+    def combine(self, coordinates: Floats) -> Floats:
+        """``V @ coordinates``."""
+        if self.right is not None:
+            return self.right @ coordinates
+        return self._matrix.mT @ (self.u() @ (inverse(self.d)[..., None] * coordinates))
+
+    @property
+    def _matrix(self) -> Floats:
+        assert self.matrix is not None
+        return self.matrix
+
+
+def decompose(
+    matrix: Floats, noise: Floats, *, max_rank: int | None = None, condition: float = 100.0
+) -> Decomposition:
+    """Decompose a matrix (rows, columns) or a stack of them.
+
+    `noise` is the size of each column's rounding error: a direction no larger than that counts
+    as absent. Cross-products are used where their condition number is below `condition`.
+    One matrix comes back with its absent directions cut off.
+    """
+    n_rows, n_columns = matrix.shape[-2:]
+    size = min(n_rows, n_columns, n_rows if max_rank is None else max_rank)
+    tall = n_rows > n_columns
+    values, vectors = np.linalg.eigh(matrix.mT @ matrix if tall else matrix @ matrix.mT)
+    values, vectors = values[..., ::-1][..., :size], vectors[..., ::-1][..., :size].copy()
+    if (values > np.maximum(values[..., :1] / condition, 100 * (noise @ noise))).all():
+        left, right = (None, vectors) if tall else (vectors, None)
+        return Decomposition(np.sqrt(values), left, right, matrix)
+    u, d, v = _svd(matrix, noise, size)
+    if matrix.ndim == 2:
+        u, d, v = u[:, d > 0], d[d > 0], v[:, d > 0]
+    return Decomposition(d, u, v, matrix)
+
+
+def _svd(matrix: Floats, noise: Floats, size: int) -> tuple[Floats, Floats, Floats]:
+    graded = size > 0 and noise.max() > _GRADED * noise.min()
+    units = noise if graded else np.ones(len(noise))
+    u, d, vt = np.linalg.svd(matrix / units, full_matrices=False)
+    u, d, v = u[..., :size], d[..., :size], vt[..., :size, :].mT
+    real = d**2 > squares(v * (noise / units)[:, None], axis=-2)
+    u, d, v = u * real[..., None, :], d * real, v * real[..., None, :]
+    if graded:
+        for at in np.ndindex(matrix.shape[:-2]):
+            if real[at].any():
+                kept = real[at]
+                parts = _restore_units(u[at][:, kept], d[at][kept], v[at][:, kept], units)
+                u[at][:, kept], d[at][kept], v[at][:, kept] = parts
+    return u, d, v
+
+
+def _restore_units(u: Floats, d: Floats, v: Floats, units: Floats) -> tuple[Floats, Floats, Floats]:
+    """The SVD of ``U D V' diag(units)``. Jacobi's method keeps its small values accurate."""
+    from scipy.linalg.lapack import dgejsv
+
+    # joba=2 and jobp=1 tell LAPACK that both rows and columns may be badly scaled.
+    values, new_v, rotation, work, _, _ = dgejsv(units[:, None] * v * d, joba=2, jobr=0, jobp=1)
+    return u @ rotation, values * (work[0] / work[1]), new_v
+
+
+def root(products: Floats) -> Floats:
+    """Square matrices R with ``R'R = products``, for a stack that may be singular."""
+    lengths = np.sqrt(np.einsum("...ii->...i", products))
+    tolerance = 1e-13  # of a column's squared length: what is left below this is rounding
+    try:
+        factors = np.linalg.cholesky(products).mT
+        if (np.einsum("...ii->...i", factors) > lengths * tolerance**0.5).all():
+            return factors
+    except np.linalg.LinAlgError:
+        pass
+    from scipy.linalg.lapack import dpstrf
+
+    factors = np.zeros_like(products)
+    for factor, product, length in zip(factors, products, lengths, strict=True):
+        triangle, order, rank, _ = dpstrf(product * inverse(np.outer(length, length)), tolerance)
+        factor[:rank, order - 1] = np.triu(triangle)[:rank] * length[order - 1]
+    return factors
+
+
+def well_conditioned(products: Floats) -> bool:
+    """Whether cross-products hold ten digits of the fit. Columns of zeros do no harm."""
+    lengths = np.sqrt(products.diagonal())
+    used = np.flatnonzero(lengths)
+    if not np.isfinite(lengths).all():
+        return False
+    values = np.linalg.eigvalsh(
+        products[np.ix_(used, used)] / np.outer(lengths[used], lengths[used])
+    )
+    return bool((values > values[-1:] / SAFE_CONDITION).all())

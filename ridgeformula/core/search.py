@@ -1,0 +1,80 @@
+"""The global minimum of a score over ``0 <= k <= inf``, for one score or many at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from ridgeformula.core.arrays import Floats
+
+Score: TypeAlias = Callable[[Floats], Floats]
+
+_STEP = 0.4  # of the first grid, in log k. A score has no pole within pi of the real axis.
+_DEGREE = 10  # of the polynomial through the best two steps, which is then exact to about 1e-13
+_NODES = -np.cos(np.linspace(0, np.pi, _DEGREE + 1))
+_TRIALS = np.linspace(-1, 1, 41)
+_TO_POWERS = np.linalg.inv(np.vander(_NODES, increasing=True))
+_DERIVATIVE = np.diag(np.arange(1.0, _DEGREE + 1), 1)
+_AT_TRIALS = np.vander(_TRIALS, _DEGREE + 1, increasing=True) @ _TO_POWERS
+_SLOPE = _DERIVATIVE @ _TO_POWERS
+_CURVATURE = _DERIVATIVE @ _SLOPE
+
+
+@dataclass(frozen=True)
+class KRange:
+    """``lower <= k <= upper``, bent into a finite interval.
+
+    The position of k is like log k between `small` and `large`, which bracket the squared
+    singular values, like k below them, and like -1/k above. Scores are smooth in it up to both
+    ends, so a search needs no guess at a grid and can stop at exactly 0 or inf.
+    `small` and `large` may be arrays that give each score its own bend.
+    """
+
+    small: Floats | float
+    large: Floats | float
+    lower: float = 0.0
+    upper: float = np.inf
+
+    @property
+    def length(self) -> Floats:
+        width = self.upper - self.lower
+        if width == np.inf:
+            return np.asarray(np.log(self.large / self.small))
+        return np.asarray(np.log1p(width / self.small) - np.log1p(width / self.large))
+
+    def at(self, shares: Floats) -> Floats:
+        """The k at each share, from 0 to 1, of the way from `lower` to `upper`."""
+        position = shares * self.length
+        room = np.maximum(1 - self.small / self.large * np.exp(position), 1e-16)
+        return np.where(shares < 1, self.lower + self.small * np.expm1(position) / room, self.upper)
+
+
+def minimize_over_k(score: Score, k_range: KRange) -> Floats:
+    """The k at which `score` is least. It is called twice: on a grid, then around the best point.
+
+    `score` maps ks (..., K) to values (..., K), and may broadcast them over leading axes
+    of its own. Each leading index is a separate search.
+    """
+    steps = max(int(k_range.length.max() / _STEP) + 1, 4)
+    best = score(k_range.at(np.arange(steps + 1) / steps)).argmin(axis=-1)
+    centre = np.minimum(np.maximum(best, 1), steps - 1)[..., None]
+    values = score(k_range.at((centre + _NODES) / steps))
+    return k_range.at((centre + _polynomial_minimum(values)[..., None]) / steps)[..., 0]
+
+
+def _polynomial_minimum(values: Floats) -> Floats:
+    """Where in [-1, 1] the polynomial through the values at `_NODES` is least."""
+    flat = values.reshape(-1, _DEGREE + 1)
+    flat = flat - flat[:, _DEGREE // 2, None]
+    x = _TRIALS[(flat @ _AT_TRIALS.T).argmin(axis=1)]
+    reach = _TRIALS[1] - _TRIALS[0]
+    low, high = np.maximum(x - reach, -1), np.minimum(x + reach, 1)
+    slope, curvature = flat @ _SLOPE.T, flat @ _CURVATURE.T
+    for _ in range(3):
+        powers = np.vander(x, _DEGREE + 1, increasing=True)
+        step = np.vecdot(slope, powers) / np.maximum(np.vecdot(curvature, powers), 1e-280)
+        x = np.minimum(np.maximum(x - step, low), high)
+    return x.reshape(values.shape[:-1])

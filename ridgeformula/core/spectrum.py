@@ -1,0 +1,162 @@
+"""One decomposition, from which the fit at every k follows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ridgeformula.core.arrays import Floats, chunks, inverse, squares
+from ridgeformula.core.decomposition import Decomposition, decompose
+from ridgeformula.core.search import KRange
+
+
+@dataclass(frozen=True)
+class Axes:
+    """The free columns' axes, and the penalised columns' after the free ones are projected out.
+
+    With only an intercept among the free columns, that projection is centring.
+    Like `Decomposition`, it holds one set of rows or a stack of them.
+    """
+
+    free: Decomposition
+    overlap: Floats  # the penalised columns on the free axes
+    penalized: Decomposition
+
+    @classmethod
+    def of(
+        cls, free: Floats, penalized: Floats, noise: tuple[Floats, Floats], condition: float
+    ) -> Axes:
+        """Decompose rows. `penalized` is overwritten."""
+        base = decompose(free, noise[0])
+        u = base.u()
+        overlap = u.mT @ penalized
+        _subtract_product(penalized, u, overlap)
+        max_rank = free.shape[-2] - int((base.d > 0).sum(axis=-1).min())
+        rest = decompose(penalized, noise[1], max_rank=max_rank, condition=condition)
+        return cls(Decomposition(base.d, u, base.v()), overlap, rest)
+
+    def locate(self, free: Floats, penalized: Floats) -> tuple[Floats, Floats]:
+        """Rows on the free axes, and what the free columns leave of their penalised ones."""
+        on_free = free @ (self.free.v() * inverse(self.free.d)[..., None, :])
+        return on_free, penalized - on_free @ self.overlap
+
+    def coordinates(self, responses: Floats) -> tuple[Floats, Floats]:
+        """Responses (rows, responses) on the free axes and on the penalised ones."""
+        on_free = self.free.project(responses)
+        return on_free, self.penalized.project(responses - self.free.u() @ on_free)
+
+
+def _subtract_product(matrix: Floats, left: Floats, right: Floats) -> None:
+    """``matrix -= left @ right``, with no temporary of the matrix's size."""
+    for part in chunks(matrix.shape[-1], matrix[..., :1].size, least=64):
+        view, other = matrix[..., part].mT, right[..., part].mT
+        view -= other * left.mT if left.shape[-1] == 1 else other @ left.mT
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """A ridge problem in the coordinates of its singular vectors.
+
+    Methods that take `ks` give one value for each k, from 0 to inf.
+    """
+
+    axes: Axes
+    free_y: Floats  # y on the free axes
+    c: Floats  # y on the penalised axes
+    ols_rss: float  # exactly 0 where what is left is rounding error
+    nobs: int
+
+    @classmethod
+    def of(cls, axes: Axes, y: Floats, y_noise: float, nobs: int) -> Spectrum:
+        matrix = axes.penalized.matrix
+        assert matrix is not None
+        free_y, c = np.zeros((len(axes.free.d), 1)), np.zeros((len(axes.penalized.d), 1))
+        left = y[:, None]
+        for _ in range(2):  # the second round wins back what the first one rounded away
+            more_free, more = axes.coordinates(left)
+            free_y, c = free_y + more_free, c + more
+            slopes = axes.penalized.combine(more / axes.penalized.d[:, None])
+            left = left - axes.free.u() @ more_free - matrix @ slopes
+        rss = float(squares(left[:, 0]))
+        exact = rss <= y_noise**2 or nobs <= len(free_y) + len(c)
+        return cls(axes, free_y[:, 0], c[:, 0], 0.0 if exact else rss, nobs)
+
+    @property
+    def d(self) -> Floats:
+        """The singular values, falling and positive."""
+        return self.axes.penalized.d
+
+    @property
+    def n_free(self) -> int:
+        """The degrees of freedom of the unpenalised columns."""
+        return len(self.free_y)
+
+    @property
+    def ols_df(self) -> int:
+        """The residual degrees of freedom at k = 0."""
+        return self.nobs - self.n_free - len(self.d)
+
+    @cached_property
+    def v(self) -> Floats:
+        return self.axes.penalized.v()
+
+    def shrinkage(self, ks: Floats | float) -> Floats:
+        """``1 - h``, the share of each axis that k takes away. The axes come last."""
+        bounded = np.minimum(ks, 1e300)[..., None]
+        share: Floats = bounded / (self.d**2 + bounded)
+        return share
+
+    def df_resid(self, ks: Floats | float) -> Floats:
+        df: Floats = self.ols_df + self.shrinkage(ks).sum(axis=-1)
+        return df
+
+    def edf(self, ks: Floats | float) -> Floats:
+        edf: Floats = self.n_free + (self.d**2 / (self.d**2 + np.asarray(ks)[..., None])).sum(-1)
+        return edf
+
+    def rss(self, ks: Floats | float) -> Floats:
+        return self.ols_rss + self.shrinkage(ks) ** 2 @ self.c**2
+
+    def residual_trace(self, k: float) -> float:
+        """``tr((I - H)^2)``: the expected RSS of pure noise with variance 1."""
+        return self.ols_df + float(squares(self.shrinkage(k)))
+
+    def slopes(self, ks: Floats) -> Floats:
+        """Coefficients of the scaled penalised columns: (columns, ks)."""
+        d = self.d[:, None]
+        return self.axes.penalized.combine(d * self.c[:, None] / (d**2 + ks))
+
+    def coefficients(self, ks: Floats) -> tuple[Floats, Floats]:
+        """Coefficients of the scaled free columns and of the penalised ones."""
+        slopes, free = self.slopes(ks), self.axes.free
+        left = self.free_y[:, None] - self.axes.overlap @ slopes
+        return free.combine(left / free.d[:, None]), slopes
+
+    def k_range(self, lower: float = 0.0, upper: float = np.inf) -> KRange:
+        """Where to search for k. It looks closely near `lower`, where scores may have a pole."""
+        small, large = (self.d[-1] ** 2, self.d[0] ** 2) if len(self.d) else (1.0, 1.0)
+        return KRange(1e-4 * small, 2 * large, lower, upper if len(self.d) else lower)
+
+    def k_for_df_resid(self, df: float) -> float:
+        """The smallest k that leaves `df` residual degrees of freedom."""
+        if df <= self.ols_df:
+            return 0.0
+        if df >= self.nobs - self.n_free:
+            return np.inf
+        # 1 / edf is concave in k, so Newton's steps rise to the root and never pass it.
+        target, k, d2 = self.nobs - self.n_free - df, 0.0, self.d**2
+        for _ in range(200):
+            h = d2 / (d2 + k)
+            total = float(h.sum())
+            step = total * (total / target - 1) / float(h @ (h / d2))
+            k += step
+            if step <= 1e-8 * k:
+                break
+        return k
+
+    @cached_property
+    def k_floor(self) -> float:
+        """The least k to choose: where OLS would interpolate, keep two residual df."""
+        return 0.0 if self.ols_df else self.k_for_df_resid(2)

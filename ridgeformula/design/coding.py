@@ -1,0 +1,178 @@
+"""From terms and surveyed factors to a design. patsy orders the terms and picks the contrasts."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Container
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import patsy
+from patsy.builtins import C
+
+from ridgeformula.core.arrays import Floats, require_memory
+from ridgeformula.design.design import Product, Run, Variable
+from ridgeformula.design.expression import Factor
+from ridgeformula.design.formula import Formula, Term, require_size
+from ridgeformula.design.survey import Finding
+from ridgeformula.errors import RidgeError, listing
+
+MAX_CROSSED = 8  # factors with levels in one term; patsy's work doubles with each
+
+
+@dataclass(frozen=True)
+class Coding:
+    pieces: list[Run | Product]
+    names: list[str]
+    anchor: int | None
+    constant: Floats
+
+
+def code(
+    formula: Formula, variables: list[Variable], findings: list[Finding], plain: Container[Factor]
+) -> Coding:
+    """Code the terms. The `plain` columns are numeric and in no other term."""
+    number = {variable.factor: at for at, variable in enumerate(variables)}
+    _check_size(formula.terms, variables, findings, number)
+    # patsy sees one row of stand-ins, and one stand-in for each run of plain columns.
+    row: dict[str, Any] = {
+        str(at): np.zeros((1, finding.width))
+        if variable.levels is None
+        else C(variable.levels[:1], finding.contrast, variable.levels)
+        for at, (variable, finding) in enumerate(zip(variables, findings, strict=True))
+    }
+    meanings: dict[Any, Run | Term] = {}
+    for is_plain, terms in groupby(formula.terms, key=lambda term: term[0] in plain):
+        if is_plain:
+            row[key := f"run {len(meanings)}"] = np.zeros(1)
+            meanings[patsy.Term([patsy.LookupFactor(key)])] = Run([str(term[0]) for term in terms])
+        else:
+            for term in terms:
+                meanings[patsy.Term([patsy.LookupFactor(str(number[f])) for f in term])] = term
+    pieces: list[Run | Product] = []
+    names = ["Intercept"] if formula.intercept else []
+    for stand_in, subterms in _patsy_codings(meanings, row, formula, variables):
+        meaning = meanings[stand_in]
+        if isinstance(meaning, Run):
+            pieces.append(meaning)
+            names += map(formula.name, meaning.columns) if formula.aliases else meaning.columns
+            continue
+        for subterm in subterms:
+            product, labels = _product(
+                ":".join(map(formula.name, meaning)), subterm, formula, variables, findings
+            )
+            pieces.append(product)
+            names += labels
+    require_size(len(names), "columns")
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise RidgeError(
+            f"Two coefficients would be named {listing(repeated)}. Rename a column or level."
+        )
+    constant = np.zeros(len(names))
+    if formula.intercept:
+        constant[0] = 1.0
+        return Coding(pieces, names, 0, constant)
+    return _find_intercept(Coding(pieces, names, None, constant))
+
+
+def _patsy_codings(
+    meanings: dict[Any, Run | Term],
+    row: dict[str, Any],
+    formula: Formula,
+    variables: list[Variable],
+) -> list[tuple[Any, list[Any]]]:
+    if not variables:
+        return [(stand_in, []) for stand_in in meanings]
+    terms = [patsy.INTERCEPT] * formula.intercept + list(meanings)
+    try:
+        info = patsy.design_matrix_builders([terms], lambda: [row], patsy.EvalEnvironment([]))[0]
+    except (
+        patsy.PatsyError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        IndexError,
+        AssertionError,
+    ) as error:
+        factors = [f"{v.factor} has the levels {listing(v.levels)}" for v in variables if v.levels]
+        raise RidgeError(
+            f"A contrast does not suit its factor: {error}. {'; '.join(factors[:5])}. Use Treatment, "
+            "Sum, Helmert, Diff, Poly, or a matrix with a row for each level."
+        ) from error
+    return [(term, subterms) for term, subterms in info.term_codings.items() if term.factors]
+
+
+def _product(
+    term: str, subterm: Any, formula: Formula, variables: list[Variable], findings: list[Finding]
+) -> tuple[Product, list[str]]:
+    """A subterm, and the names of its columns."""
+    used = [int(factor.name()) for factor in subterm.factors]
+    contrasts: list[Floats | None] = []
+    names = [""]
+    for at, factor in zip(used, subterm.factors, strict=True):
+        contrast, width = subterm.contrast_matrices.get(factor), findings[at].width
+        if contrast is None:
+            suffixes = [f"[{column}]" for column in range(width)] if width != 1 else [""]
+        else:
+            suffixes = contrast.column_suffixes
+        contrasts.append(None if contrast is None else np.array(contrast.matrix, float, order="F"))
+        label = ":" * (at != used[0]) + formula.name(variables[at].factor)
+        names = [name + label + suffix for suffix in suffixes for name in names]
+    return Product(term, used, contrasts, len(names)), names
+
+
+def _check_size(
+    terms: list[Term], variables: list[Variable], findings: list[Finding], number: dict[Factor, int]
+) -> None:
+    """Refuse a design that is too large before patsy builds its contrasts and names."""
+    if not variables:
+        return
+    total = cells = 0
+    for term in terms:
+        used = [number[factor] for factor in term if factor in number]
+        levels = [len(variables[at].levels or ()) for at in used if variables[at].levels]
+        if len(levels) > MAX_CROSSED:
+            raise RidgeError(
+                f"The term {':'.join(map(str, term))} crosses {len(levels)} factors, and the limit "
+                f"is {MAX_CROSSED}. Make their combination a column."
+            )
+        # A term alone is fully coded, and among its main effects it is not: count the lower bound
+        # for the formula, and the upper one for each term.
+        widths = math.prod(findings[at].width or 1 for at in used)
+        require_size(widths * math.prod(levels), "columns")
+        total += widths * math.prod(count - 1 for count in levels)
+        cells += sum(4 * count**2 for count in levels)
+    require_size(total, "columns")
+    require_memory(cells, "Coding the factors", "Merge their rare levels.")
+
+
+def _find_intercept(coding: Coding) -> Coding:
+    """Let a fully coded factor count as the intercept, if there is one."""
+    start = 0
+    for at, piece in enumerate(coding.pieces):
+        contrasts = piece.contrasts if isinstance(piece, Product) else [None]
+        full = [c for c in contrasts if c is not None and c.shape[0] == c.shape[1]]
+        if isinstance(piece, Product) and len(full) == len(contrasts):
+            parts = [_making_ones(contrast) for contrast in reversed(full)]
+            weights = reduce(np.kron, parts)
+            if weights.any():
+                skipped = int(np.flatnonzero(weights)[0])
+                coding.constant[start : start + piece.width] = weights
+                coding.pieces[at] = replace(piece, width=piece.width - 1, skipped=skipped)
+                return replace(coding, anchor=start + skipped)
+        start += piece.width
+    return coding
+
+
+def _making_ones(contrast: Floats) -> Floats:
+    """The combination of a square contrast's columns that is all ones, or zeros if it is singular."""
+    try:
+        weights: Floats = np.linalg.solve(contrast, np.ones(len(contrast)))
+    except np.linalg.LinAlgError:
+        return np.zeros(len(contrast))
+    return weights * (np.abs(weights) > 1e-10 * np.abs(weights).max())

@@ -1,0 +1,292 @@
+"""A formula as its response and its terms.
+
+patsy parses the formula, with each factor replaced by a number-tagged placeholder. Its tree is
+expanded here, by patsy's rules but without recursion along a sum, and with each step's size
+checked before it is taken.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from patsy import PatsyError
+from patsy.parse_formula import parse_formula
+
+from ridgeformula.design.expression import Expression, Factor, columns_of, parse_factor
+from ridgeformula.design.tokens import Token, lex, spell
+from ridgeformula.errors import RidgeError, brief
+
+MAX_COLUMNS = 200_000
+MAX_DEPTH = 50
+
+Term: TypeAlias = tuple[Factor, ...]
+Terms: TypeAlias = dict[Any, Term]  # keyed so that a:b is b:a
+
+_OPERATORS = {"~", "+", "-", "*", "/", ":", "**", "^"}
+_DOT = [Token("op", ".")]
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str | None  # None for a model from arrays
+    response: Factor
+    terms: list[Term]
+    intercept: bool
+    aliases: dict[str, str] = field(default_factory=dict)  # columns written as Q("name")
+
+    def name(self, factor: Factor) -> str:
+        return self.aliases.get(factor, factor) if isinstance(factor, str) else factor.text
+
+
+@dataclass
+class _Sum:
+    terms: Terms
+    intercept: bool | None = None  # None if nothing was said about it
+
+
+def term_key(factors: Iterable[Factor]) -> Any:
+    distinct = frozenset(factors)
+    return next(iter(distinct)) if len(distinct) == 1 else distinct
+
+
+def parse(text: object, names: list[str], weights: str | None = None) -> Formula:
+    """Read a formula for a table with these columns. `.` leaves out the response and weights."""
+    if not isinstance(text, str):
+        raise RidgeError(
+            f"The formula must be text such as 'y ~ a + b', not {type(text).__name__}. "
+            "It comes first: from_formula(formula, data)."
+        )
+    tree, atoms = _tree(text)
+    if len(tree.args) < 2:
+        raise RidgeError(
+            f"{brief(text)} has no response. Write it before the ~, as in 'y ~ a + b'."
+        )
+    left, right = tree.args
+    columns = dict.fromkeys(names)
+    factors = [None if atom == _DOT else parse_factor(atom, columns) for atom in atoms]
+    response = factors[0] if left.type == "PYTHON_EXPR" else None
+    if response is None:
+        raise RidgeError(
+            f"The left side of {brief(text)} must be one response. Put arithmetic inside I(), "
+            "as in I(y / n), and a name that is a number in backticks."
+        )
+    outcome = columns_of(response)
+    for name in outcome if weights is None else [*outcome, weights]:
+        columns.pop(name, None)
+    total = _Expander(factors, columns).expand(right)
+    terms = list(total.terms.values())
+    _refuse_leak(response, terms, total.terms)
+    aliases = {
+        factor: spell(atom)
+        for factor, atom in zip(factors, atoms, strict=True)
+        if isinstance(factor, str) and len(atom) > 1
+    }
+    return Formula(text, response, terms, total.intercept is not False, aliases)
+
+
+def factors_in(text: str) -> list[list[Token]]:
+    """The tokens of each factor that a formula spells out."""
+    return [atom for atom in _tree(text)[1] if atom != _DOT]
+
+
+def _refuse_leak(response: Factor, terms: list[Term], keyed: Terms) -> None:
+    used = {
+        c
+        for term in terms
+        if len(term) > 1 or not isinstance(term[0], str)
+        for f in term
+        for c in columns_of(f)
+    }
+    outcome = columns_of(response)
+    if outcome and all(column in used or column in keyed for column in outcome):
+        raise RidgeError(
+            f"The response {response} is on both sides of the formula, so it would predict "
+            f"itself. Remove {outcome[0]!r} from the right side."
+        )
+
+
+def _tree(text: str) -> tuple[Any, list[list[Token]]]:
+    atoms: list[list[Token]] = []
+    words = []
+    for part in _split(lex(text), text):
+        if isinstance(part, str):
+            words.append("**" if part == "^" else part)
+        elif len(part) == 1 and part[0].kind == "number":
+            words.append(part[0].text)
+        else:
+            words.append(f"_{len(atoms)}")
+            atoms.append(part)
+    try:
+        return parse_formula(" ".join(words)), atoms
+    except PatsyError as error:
+        raise RidgeError(
+            f"Cannot read the formula {brief(text)}: an operator lacks a term, or two terms "
+            "lack an operator. A formula looks like 'y ~ a + b'."
+        ) from error
+
+
+def _split(tokens: list[Token], text: str) -> Iterator[str | list[Token]]:
+    """The formula's own operators and parentheses, and the runs of tokens between them."""
+    atom: list[Token] = []
+    depth = inner = 0  # brackets that are open around the atom, and inside it
+    for token in tokens:
+        symbol = token.text if token.kind == "op" else ""
+        if not inner and (symbol in _OPERATORS or symbol == ")" or (symbol == "(" and not atom)):
+            yield from [atom, symbol] if atom else [symbol]
+            atom, depth = [], depth + (symbol == "(") - (symbol == ")")
+        elif not inner and symbol == "|":
+            raise RidgeError(
+                f"{brief(text)} has a |. There are no random effects; a penalised factor, "
+                "C(g), is shrunk in the same way. For a logical or, write I((a) | (b))."
+            )
+        else:
+            atom.append(token)
+            inner += (symbol in ("(", "[", "{")) - (symbol in (")", "]", "}"))
+        if depth < 0 or inner < 0:
+            break
+        if depth + inner > MAX_DEPTH:
+            raise _too_deep()
+    if depth or inner:
+        raise RidgeError(
+            f"The brackets in {brief(text)} do not match. Close each one that is opened."
+        )
+    if atom:
+        yield atom
+
+
+def _too_deep() -> RidgeError:
+    return RidgeError(
+        f"The formula nests more than {MAX_DEPTH} deep, which is the limit. Flatten it."
+    )
+
+
+def require_size(count: int, unit: str) -> None:
+    if count > MAX_COLUMNS:
+        size = f"{count:,}" if count < 10**15 else "over 10^15"
+        raise RidgeError(
+            f"The formula expands to {size} {unit}, and the limit is {MAX_COLUMNS:,} columns. "
+            "Cross fewer terms."
+        )
+
+
+@dataclass(frozen=True)
+class _Expander:
+    factors: list[Factor | None]  # by placeholder; None is the dot
+    rest: Collection[str]  # what the dot stands for
+
+    def expand(self, node: Any, depth: int = 0) -> _Sum:
+        if depth > 2 * MAX_DEPTH:
+            raise _too_deep()
+        steps = []
+        while node.type in ("+", "-") and len(node.args) == 2:
+            steps.append((node.type, node.args[1]))
+            node = node.args[0]
+        total = self._operand(node, depth + 1)
+        for sign, operand in reversed(steps):
+            part = self.expand(operand, depth + 1)
+            if sign == "+":
+                _extend(total.terms, part.terms)
+                require_size(len(total.terms), "terms")
+            else:
+                for key in part.terms:
+                    total.terms.pop(key, None)
+            if part.intercept or operand.type == "ZERO":
+                total.intercept = part.intercept == (sign == "+")
+        return total
+
+    def _operand(self, node: Any, depth: int) -> _Sum:
+        if node.type in ("ZERO", "ONE"):
+            return _Sum({}, node.type == "ONE")
+        if node.type == "PYTHON_EXPR":
+            factor = self.factors[int(node.token.extra[1:])]
+            return _Sum(
+                dict(zip(self.rest, zip(self.rest), strict=True))
+                if factor is None
+                else {factor: (factor,)}
+            )
+        if node.type == "NUMBER":
+            raise RidgeError(
+                f"The number {node.token.extra} cannot be a term. Put arithmetic inside I(), and "
+                f"a column of that name in backticks: `{node.token.extra}`."
+            )
+        if node.type == "~":
+            raise RidgeError("The formula has more than one ~. Keep the one after the response.")
+        if node.type == "+":
+            return self.expand(node.args[0], depth)
+        if node.type == "-":
+            if node.args[0].type not in ("ZERO", "ONE"):
+                raise RidgeError(
+                    "A - needs terms before it, as in 'y ~ . - v'. To negate, write I(-v)."
+                )
+            return _Sum({}, node.args[0].type == "ZERO")
+        left = self._crossable(node.args[0], depth)
+        if node.type == "**":
+            return _Sum(self._power(left, *node.args))
+        right = self._crossable(node.args[1], depth)
+        if node.type == ":":
+            return _Sum(_cross(left.values(), right.values()))
+        if node.type == "*":
+            return _Sum(_extend(left, right, _cross(left.values(), right.values())))
+        whole = tuple(dict.fromkeys(factor for term in left.values() for factor in term))
+        return _Sum(_extend(left, _cross([whole], right.values())))
+
+    def _crossable(self, node: Any, depth: int) -> Terms:
+        part = self.expand(node, depth)
+        if part.intercept:
+            raise RidgeError(
+                "The intercept, 1, cannot be crossed. Put arithmetic inside I(): I(1 / u)."
+            )
+        return part.terms
+
+    def _power(self, base: Terms, base_node: Any, exponent: Any) -> Terms:
+        power = exponent.token.extra if exponent.type in ("ONE", "NUMBER") else ""
+        lone = (
+            self.factors[int(base_node.token.extra[1:])]
+            if base_node.type == "PYTHON_EXPR"
+            else None
+        )
+        if lone is not None and power != "1":
+            raise RidgeError(
+                f"In a formula ^ and ** cross terms, so {lone}^{power or 'p'} would be just {lone}. "
+                f"For the power, write I({lone}^{power or 'p'})."
+            )
+        if not power.isdigit() or len(power) > 9 or int(power) < 1:
+            raise RidgeError(
+                "The power of a sum of terms must be 1, 2, 3, ... For arithmetic, use I()."
+            )
+        order = min(int(power), len(base))
+        count = sum(math.comb(len(base), size) for size in range(1, min(order, 30) + 1))
+        require_size(min(count, 2 ** len({f for term in base.values() for f in term}) - 1), "terms")
+        total, newest = dict(base), base
+        for _ in range(1, order):
+            crossed = _cross(base.values(), newest.values(), check=False)
+            newest = {key: term for key, term in crossed.items() if key not in total}
+            total |= newest
+        return total
+
+
+def _cross(left: Collection[Term], right: Collection[Term], check: bool = True) -> Terms:
+    if check:
+        require_size(len(left) * len(right), "terms")
+    crossed: Terms = {}
+    for first in left:
+        for second in right:
+            key = term_key(first + second)
+            if key not in crossed:
+                crossed[key] = tuple(dict.fromkeys(first + second))
+    return crossed
+
+
+def _extend(total: Terms, *parts: Terms) -> Terms:
+    """Add terms in place. One that is there keeps its position and its spelling."""
+    for part in parts:
+        for key, term in part.items():
+            total.setdefault(key, term)
+    return total
+
+
+def expressions(factors: Iterable[Factor]) -> list[Expression]:
+    return [factor for factor in factors if isinstance(factor, Expression)]

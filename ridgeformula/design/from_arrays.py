@@ -1,0 +1,133 @@
+"""A sample from a response and a matrix or frame of predictors."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ridgeformula.design.design import Design
+from ridgeformula.design.formula import Formula
+from ridgeformula.design.frames import align, as_frame, as_series, column_names, is_dask
+from ridgeformula.design.sample import OneTable, Sample
+from ridgeformula.design.scope import Scope
+from ridgeformula.design.table import read_table
+from ridgeformula.errors import RidgeError
+
+
+def sample_from_arrays(
+    endog: Any, exog: Any, weights: Any, missing: str, intercept: bool
+) -> Sample:
+    if isinstance(endog, str) or is_dask(exog):
+        raise RidgeError(
+            "For a formula or a Dask DataFrame, use RidgePrK.from_formula(formula, data)."
+        )
+    labelled = isinstance(exog, pd.DataFrame | pd.Series)
+    frame = (
+        exog.to_frame("x1" if exog.name is None else exog.name)
+        if isinstance(exog, pd.Series)
+        else exog
+    )
+    frame = as_frame(frame, "exog") if has_names(frame) else _numbered(as_matrix(exog, "exog"))
+    response = (
+        endog
+        if isinstance(endog, pd.DataFrame) and endog.shape[1] == 1
+        else as_series(endog, "endog")
+    )
+    if not labelled and isinstance(endog, pd.DataFrame | pd.Series) and len(endog) == len(frame):
+        frame = frame.set_axis(endog.index)
+    response = align(
+        response if isinstance(endog, pd.DataFrame | pd.Series) else endog, frame.index, "endog"
+    )
+    names = column_names(frame)
+    response_name = "y" if response.name is None else str(response.name)
+    if response_name in names and response.equals(frame.iloc[:, names.index(response_name)]):
+        raise RidgeError(f"The response {response_name!r} is a column of exog too. Drop it there.")
+    key = "(response)" if response_name in names else response_name
+    weights = None if weights is None else align(weights, frame.index, "weights")
+    parts = [(frame, names), (response.to_frame(key), [key])]
+    table = read_table(parts, weights=weights, missing=missing)
+    first = np.flatnonzero((table.numbers[:, :1] == 1).all(axis=1)) if len(table) else ()
+    numeric = list(table.where)
+    ones = next(
+        (numeric[at] for at in first if numeric[at] != key and (table.numbers[at] == 1).all()), None
+    )
+    terms: list[Any] = [(name,) for name in names if name != ones]
+    formula = Formula(None, key, terms, intercept or ones is not None, {key: response_name})
+    sample = Sample.learn(formula, OneTable(table), Scope())
+    design = replace(sample.design, inputs=names)
+    return replace(sample, design=design if ones is None else _name_intercept(design, ones, names))
+
+
+def has_names(data: Any) -> bool:
+    """Whether data is a table whose columns have names, and not a matrix."""
+    records = isinstance(data, list) and (not data or isinstance(data[0], dict))
+    fields = isinstance(data, np.ndarray) and data.dtype.names is not None
+    return isinstance(data, pd.DataFrame | dict) or hasattr(data, "to_pandas") or records or fields
+
+
+def as_matrix(data: Any, name: str) -> Any:
+    """An array (rows, columns). A vector is one column."""
+    if hasattr(data, "toarray"):  # centring makes a sparse matrix dense anyway
+        data = data.toarray()
+    try:
+        matrix = np.asanyarray(data)
+        matrix = np.asarray(data, dtype=object) if matrix.dtype.kind in "US" else matrix
+    except ValueError:
+        raise RidgeError(
+            f"The rows of {name} differ in length. Give each the same columns."
+        ) from None
+    if matrix.ndim not in (1, 2):
+        raise RidgeError(
+            f"{name} must be a matrix with a row for each observation, not shape {matrix.shape}."
+        )
+    return matrix[:, None] if matrix.ndim == 1 else matrix
+
+
+def _numbered(matrix: Any) -> pd.DataFrame:
+    """Columns named as statsmodels names them: const for the ones, and x1, x2, ..."""
+    names = [f"x{at + 1}" for at in range(matrix.shape[1])]
+    if matrix.dtype.kind in "iuf" and len(matrix):
+        for at in np.flatnonzero(matrix[0] == 1):
+            if (matrix[:, at] == 1).all():
+                names = [*names[:at], "const", *names[at:-1]]
+                break
+    return pd.DataFrame(matrix, columns=pd.Index(names, dtype=object), copy=False)
+
+
+def _name_intercept(design: Design, ones: str, names: list[str]) -> Design:
+    """Give the intercept the name and the place of the user's column of ones."""
+    at = 0 if design.variables else names.index(ones)
+    params = [*design.names[1 : at + 1], ones, *design.names[at + 1 :]]
+    return replace(design, names=params, anchor=at, constant=np.roll(design.constant, at))
+
+
+def new_frame(data: Any, design: Design) -> pd.DataFrame:
+    """New rows as a frame. Only a model from arrays takes them without names, by position."""
+    if isinstance(data, pd.Series):
+        needed = design.columns
+        is_column = len(needed) == 1 and needed[0] not in map(str, data.index[:1000])
+        if is_column and (design.inputs or str(data.name) == needed[0]):
+            return data.to_frame(needed[0])
+        return as_frame(data)
+    if isinstance(data, list) and not data:
+        return pd.DataFrame(columns=design.columns)
+    if not design.inputs or has_names(data):
+        return as_frame(data, "The new data")
+    matrix = as_matrix(data, "the new data")
+    without_ones = (
+        [name for name in design.inputs if name in set(design.columns)]
+        if len(design.inputs) != len(design.columns)
+        else design.inputs
+    )
+    if np.ndim(data) == 1 and len(without_ones) > 1:
+        matrix = matrix.T
+    for names in (design.inputs, without_ones):
+        if matrix.shape[1] == len(names):
+            return pd.DataFrame(matrix, columns=pd.Index(names, dtype=object), copy=False)
+    raise RidgeError(
+        f"The new data have {matrix.shape[1]} columns, and the model was built on "
+        f"{len(design.inputs)}. Give the same columns in the same order."
+    )

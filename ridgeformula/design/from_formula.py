@@ -1,0 +1,127 @@
+"""A sample from a formula and a table."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ridgeformula.core.arrays import Bools
+from ridgeformula.design.design import declared_factors
+from ridgeformula.design.distributed import partitioned
+from ridgeformula.design.expression import UnknownColumn, columns_of
+from ridgeformula.design.formula import expressions, parse
+from ridgeformula.design.frames import (
+    align,
+    as_frame,
+    as_series,
+    column_names,
+    is_dask,
+    positions,
+    unknown_column,
+)
+from ridgeformula.design.sample import OneTable, Sample
+from ridgeformula.design.scope import capture
+from ridgeformula.design.table import Table, read_table, refuse_totals_row
+from ridgeformula.errors import RidgeError, brief, listing
+
+
+def sample_from_formula(
+    text: str, data: Any, weights: Any, subset: Any, missing: str, caller: Mapping[str, Any]
+) -> Sample:
+    frame = data if is_dask(data) else as_frame(data)
+    names = column_names(frame)
+    weights_name = str(weights) if isinstance(weights, str | int) else None
+    # A column of the table is the weights' column whether it is passed by name or as a Series.
+    left_out = weights_name or _name_in(weights, frame, names)
+    try:
+        formula = parse(text, names, left_out)
+        factors = [formula.response, *(factor for term in formula.terms for factor in term)]
+        computed = list(dict.fromkeys(expressions(factors)))
+        scope = capture(computed, caller)
+    except UnknownColumn as error:
+        raise _unknown(error.args[0], text, names, frame) from None
+    columns = dict.fromkeys(factors)
+    for expression in computed:
+        del columns[expression]
+        columns |= dict.fromkeys(columns_of(expression))
+    wanted: list[Any] = list(columns)
+    _refuse_unnamed(wanted, text)
+    read = partial(_read, wanted, declared_factors(list(computed)), missing)
+    if is_dask(frame):
+        return Sample.learn(
+            formula, partitioned(frame, wanted, weights, subset, read), scope, left_out
+        )
+    if weights_name is not None:
+        weights = frame.iloc[:, positions(names, [weights_name], frame)[0]]
+    elif weights is not None:
+        weights = align(weights, frame.index, "weights")
+    table = read(frame, weights, 0, None if subset is None else _mask(subset, frame.index))
+    refuse_totals_row(table)
+    return Sample.learn(formula, OneTable(table), scope, left_out)
+
+
+def _read(
+    columns: list[str],
+    factors: set[str],
+    missing: str,
+    frame: pd.DataFrame,
+    weights: pd.Series | None,
+    number: int,
+    subset: Bools | None = None,
+) -> Table:
+    table = read_table([(frame, columns)], factors, weights, subset, missing)
+    return replace(table, number=number) if number else table
+
+
+def _name_in(weights: Any, frame: Any, names: list[str]) -> str | None:
+    """The column of the table that a Series of weights is, if it is one."""
+    name = getattr(weights, "name", None)
+    if name is None or names.count(str(name)) != 1:
+        return None
+    if is_dask(frame):
+        return str(name) if is_dask(weights) and weights._name == frame[name]._name else None
+    column = frame.iloc[:, names.index(str(name))]
+    return str(name) if align(weights, frame.index, "weights").equals(column) else None
+
+
+def _unknown(name: str, text: str, names: list[str], frame: Any) -> RidgeError:
+    spelt_out = [other for other in names if other in text and name in other and other != name]
+    if spelt_out and not spelt_out[0].replace(".", "_").isidentifier() and len(names) > 1:
+        if spelt_out[0].strip() != name:
+            return RidgeError(f"There is no column {name!r}. Write `{spelt_out[0]}` in backticks.")
+    return unknown_column(name, names, frame)
+
+
+def _refuse_unnamed(columns: list[str], text: str) -> None:
+    if "Unnamed: " in "".join(columns):
+        unnamed = [name for name in columns if name.startswith("Unnamed: ") and name not in text]
+        if unnamed:
+            raise RidgeError(
+                f"The dot takes in {listing(unnamed)}, which had no header in the file: saved row "
+                "numbers or an empty column. Read the file with index_col=0 or usecols=, or name "
+                f"it in the formula: . - `{unnamed[0]}`."
+            )
+
+
+def _mask(subset: Any, index: pd.Index) -> Bools:
+    """The rows that `subset` picks, by booleans or by index labels."""
+    if isinstance(subset, str):
+        raise RidgeError(f"subset takes booleans or index labels. Pass data.eval({subset!r}).")
+    values = as_series(subset, "subset")
+    if pd.api.types.infer_dtype(values, skipna=True) == "boolean":
+        flags = align(subset, index, "subset").astype("boolean")
+        return np.asarray(flags.to_numpy(bool, na_value=False))
+    absent = values[~values.isin(index)]
+    if len(absent) or values.duplicated().any():
+        cause = (
+            f"{brief(absent.iloc[0])} is not in the index" if len(absent) else "it repeats a label"
+        )
+        raise RidgeError(
+            f"subset takes a boolean for each row or distinct index labels, and {cause}."
+        )
+    return np.asarray(index.isin(values))

@@ -1,0 +1,94 @@
+"""The functions that every formula can call without an import."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from patsy import ContrastMatrix, Diff, Helmert, Poly, Sum, Treatment
+from patsy.util import SortAnythingKey
+
+from ridgeformula.design.columns import Labels, as_labels
+from ridgeformula.design.frames import as_series
+from ridgeformula.design.transforms import TRANSFORMS
+from ridgeformula.errors import RidgeError, brief, listing
+
+
+def in_order(values: Any) -> list[Any]:
+    """Levels in patsy's order."""
+    return sorted(values, key=SortAnythingKey)
+
+
+def categorical(data: Any, contrast: Any = None, levels: Any = None) -> Labels:
+    """patsy's ``C``."""
+    labels = data if isinstance(data, Labels) else as_labels(as_series(data, "A factor"), "C()")
+    if levels is not None:
+        levels = list(levels)
+        codes = labels.positions_in(levels)
+        stray = labels.codes[(codes < 0) & (labels.codes >= 0)]
+        if len(stray):
+            raise RidgeError(
+                f"the value {brief(labels.values[stray[0]])} is not among the levels "
+                f"{listing(levels)}. Add it to them"
+            )
+        labels = Labels(codes, pd.Index(levels, dtype=object), "category", labels.contrast)
+    return labels if contrast is None else replace(labels, contrast=contrast)
+
+
+def _factor(x: Any, levels: Any = None) -> Labels:
+    return categorical(x, levels=levels)
+
+
+def _relevel(x: Any, ref: Any) -> Labels:
+    return categorical(x, Treatment(ref))
+
+
+def _log(x: Any, base: float | None = None) -> Any:
+    return np.log(x) if base is None else np.log(x) / np.log(base)
+
+
+# Helpers whose first argument is a factor, so that a column there keeps its labels.
+FACTOR_HELPERS = {"C": categorical, "factor": _factor, "as.factor": _factor, "relevel": _relevel}
+
+HELPERS: dict[str, Any] = {
+    **FACTOR_HELPERS,
+    **TRANSFORMS,
+    **{name: getattr(np, name) for name in ("log2", "log10", "log1p", "exp", "sqrt", "abs")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "floor", "sign", "pi")},
+    **{kind.__name__: kind for kind in (ContrastMatrix, Diff, Helmert, Poly, Sum, Treatment)},
+    "I": lambda x: x,
+    "c": lambda *values: list(values),
+    "ifelse": lambda test, yes, no: np.where(test, yes, no),
+    "log": _log,
+    "np": np,
+    "pmax": np.maximum,
+    "pmin": np.minimum,
+    "FALSE": False,
+    "TRUE": True,
+}
+
+# What to write for the functions of R that have no namesake here.
+REPLACEMENTS = {
+    "ns": "cr(x, df=4, constraints='center'), a natural cubic spline",
+    "s": "bs(x, df=5) or cr(x, df=5)",
+    "offset": "I(y - x) ~ ..., which subtracts the offset from the response",
+    "cbind": "one model for each response",
+    "as.numeric": "I(1 * x), or convert the column with pd.to_numeric",
+    "as.integer": "floor(x), or I(1 * x) for a boolean",
+    "as.character": "C(x)",
+    "ordered": "C(x, Poly)",
+    "interaction": "a:b",
+    "cut": "pd.cut(x, [edges])",
+    "ceiling": "np.ceil(x)",
+    "is.na": "a column made with data['x'].isna(): incomplete rows are dropped first",
+    "mean": "center(x), or make it a column",
+    "sd": "scale(x), or make it a column",
+    "contr.sum": "Sum",
+    "contr.poly": "Poly",
+    "contr.helmert": "Helmert",
+    "contr.treatment": "Treatment",
+    "T": "TRUE",
+    "F": "FALSE",
+}

@@ -1,0 +1,101 @@
+"""The caller's functions and constants that a formula uses, as they were when it was read."""
+
+from __future__ import annotations
+
+import builtins
+import copy
+import importlib
+from collections.abc import Iterable, Mapping
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ridgeformula.design.expression import Expression, UnknownColumn
+from ridgeformula.design.helpers import HELPERS, REPLACEMENTS
+from ridgeformula.design.tokens import lex
+from ridgeformula.errors import RidgeError, suggestion
+
+# A helper's namesake from these libraries, such as math.log or np.poly, is not what a formula means.
+_LIBRARIES = {"builtins", "math", "numpy", "patsy", "scipy", "sklearn"}
+
+
+class Scope(dict[str, Any]):
+    """Names beyond the helpers. Modules are pickled by name."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        modules = {name: v.__name__ for name, v in self.items() if isinstance(v, ModuleType)}
+        return _restore, ({name: v for name, v in self.items() if name not in modules}, modules)
+
+    def resolve(self, name: str) -> Any:
+        return self[name] if name in self else HELPERS[written(name)]
+
+
+def _restore(values: dict[str, Any], modules: dict[str, str]) -> Scope:
+    return Scope(values | {name: importlib.import_module(path) for name, path in modules.items()})
+
+
+def written(name: str) -> str:
+    """A Python name as the formula spells it: as__factor is R's as.factor."""
+    return name.replace("__", ".") if name.startswith(("as__", "is__")) else name
+
+
+def is_literal(value: Any) -> bool:
+    """Whether a formula could have spelt the value out."""
+    if isinstance(value, list | tuple):
+        return all(map(is_literal, value))
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "biuf"
+    return value is None or isinstance(value, str | int | float)
+
+
+def capture(expressions: Iterable[Expression], caller: Mapping[str, Any]) -> Scope:
+    """Look up every name that is not a column."""
+    scope = Scope()
+    for expression in expressions:
+        for name, called in expression.names.items():
+            if name in caller and (name not in HELPERS or _overrides(name, caller[name], called)):
+                value = caller[name]
+                scope[name] = (
+                    copy.deepcopy(value) if isinstance(value, list | dict | np.ndarray) else value
+                )
+            elif written(name) in HELPERS:
+                continue
+            elif hasattr(builtins, name):
+                scope[name] = getattr(builtins, name)
+            else:
+                raise _unknown(written(name), called, expression)
+        if not expression.inputs:
+            values = [name for name, called in expression.names.items() if not called]
+            if values := [name for name in values if name != "np"]:
+                raise UnknownColumn(values[0])
+            raise RidgeError(
+                f"The term {expression} uses no column of the table. Name a column bare or in "
+                "backticks, not in quotes."
+            )
+    return scope
+
+
+def _overrides(name: str, value: Any, called: bool) -> bool:
+    if not called:
+        return is_literal(value) and name != "np"
+    library = (getattr(value, "__module__", None) or "numpy").partition(".")[0]
+    return callable(value) and library not in _LIBRARIES
+
+
+def _unknown(name: str, called: bool, expression: Expression) -> Exception:
+    dotted = [other for other in REPLACEMENTS if "." in other and other in expression.text]
+    known = dotted[0] if name == "contr" and dotted else name
+    if known in REPLACEMENTS and (called or known != name or name in ("T", "F")):
+        return RidgeError(
+            f"R's {known} is not available in {expression}. Write {REPLACEMENTS[known]}."
+        )
+    if called:
+        return RidgeError(
+            f"There is no function {name!r}, in {expression}. Define or import it before the "
+            f"call, or use np.{name} if NumPy has it. {suggestion(name, HELPERS, 'helpers')}"
+        )
+    start = expression.text.find(name + ".")
+    if start >= 0:  # a misspelt dotted name, such as Sepal.Lenght
+        return UnknownColumn(lex(expression.text[start:])[0].text)
+    return UnknownColumn(name)

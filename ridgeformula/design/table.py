@@ -1,0 +1,223 @@
+"""A private copy of the columns that a model uses, cut to the rows that it can use."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ridgeformula.core.arrays import Bools, Floats, chunks
+from ridgeformula.design.columns import Labels, as_labels, as_numbers, convert, is_plain
+from ridgeformula.design.frames import column_names, positions
+from ridgeformula.design.text import not_numbers
+from ridgeformula.errors import RidgeError, brief, listing, warn
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What became of the rows of the user's table."""
+
+    given: int = 0
+    incomplete: int = 0
+    weightless: int = 0
+    missing: Counter[str] = field(default_factory=Counter)  # by column
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(
+            self.given + other.given,
+            self.incomplete + other.incomplete,
+            self.weightless + other.weightless,
+            self.missing + other.missing,
+        )
+
+    def check(self) -> None:
+        """Refuse to go on with no rows, and warn if over half are gone."""
+        worst = ", ".join(f"{name!r} ({count:,})" for name, count in self.missing.most_common(5))
+        lost = f"{self.incomplete:,} of the {self.given:,} rows have missing values, in {worst}."
+        if self.given == self.incomplete + self.weightless:
+            if self.weightless:
+                raise RidgeError("No rows are left: every weight is 0. Give positive weights.")
+            if not self.given:
+                raise RidgeError("The table has no rows. Check how it was read or subset.")
+            raise RidgeError(f"No rows are left: {lost} Leave those columns out, or fill them.")
+        if 2 * self.incomplete > self.given:
+            warn(f"{lost} They were dropped.")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Checked columns. A numeric column that a formula uses as a factor is in both forms."""
+
+    numbers: Floats  # (columns, rows)
+    where: dict[str, int]  # the position of each column in `numbers`
+    labels: dict[str, Labels]
+    integers: frozenset[str]
+    index: pd.Index
+    weights: Floats | None = None
+    kept: Bools | None = None  # which of the user's rows these are; None for all
+    given_index: pd.Index | None = None  # of all the user's rows
+    tally: Tally = field(default_factory=Tally)
+    number: int = 0  # of the partition
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, rows: Any) -> Table:
+        """Some rows, by slice or positions, for evaluating terms."""
+        labels = {name: column.take(rows) for name, column in self.labels.items()}
+        return Table(self.numbers[:, rows], self.where, labels, self.integers, self.index[rows])
+
+    def series(self, function: Callable[[Table], Floats]) -> pd.Series:
+        return pd.Series(function(self), self.index, copy=False)
+
+    def numeric(self, name: str, role: str) -> Floats:
+        """A column that has to be numbers."""
+        if name in self.where:
+            column: Floats = self.numbers[self.where[name]]
+            return column
+        return _require_numbers(self.labels[name], name, self.index, role)
+
+
+def _require_numbers(column: Floats | Labels, name: str, index: pd.Index, role: str) -> Floats:
+    numbers = as_numbers(column) if isinstance(column, Labels) else column
+    if numbers is None:
+        assert isinstance(column, Labels)
+        raise not_numbers(name, column, index, role)
+    return numbers
+
+
+def read_table(
+    parts: Sequence[tuple[pd.DataFrame, Collection[str]]],
+    factors: Collection[str] = (),
+    weights: pd.Series | None = None,
+    subset: Bools | None = None,
+    missing: str = "drop",
+) -> Table:
+    """Copy the named columns of each frame. The frames, `weights` and `subset` share their rows."""
+    index = parts[0][0].index
+    numbers = np.empty((sum(len(wanted) for _, wanted in parts), len(index)))
+    where: dict[str, int] = {}
+    labels: dict[str, Labels] = {}
+    integers: set[str] = set()
+    for frame, wanted in parts:
+        names, dtypes = column_names(frame), frame.dtypes.tolist()
+        found = positions(names, wanted, frame)
+        odd = {dtype for dtype in set(dtypes) if not is_plain(dtype)}
+        plain = [at for at in found if dtypes[at] not in odd] if odd else found
+        _copy_block(frame, plain, numbers[len(where) : len(where) + len(plain)])
+        where.update(
+            zip((names[at] for at in plain), range(len(where), len(numbers)), strict=False)
+        )
+        if not (odd or factors):
+            continue
+        for at in found:
+            name = names[at]
+            if dtypes[at] in odd:
+                column = convert(frame.iloc[:, at], name)
+                if isinstance(column, Labels):
+                    labels[name] = column
+                    continue
+                where[name] = len(where)
+                numbers[where[name]] = column
+            if name in factors:
+                labels[name] = as_labels(frame.iloc[:, at], name)
+            if dtypes[at].kind in "iu":
+                integers.add(name)
+    w = None
+    if weights is not None:
+        w = _require_numbers(convert(weights, "weights"), "weights", index, "The weights").copy()
+    table = Table(numbers[: len(where)], where, labels, frozenset(integers), index, w)
+    return _usable_rows(table, subset, missing)
+
+
+def _copy_block(frame: pd.DataFrame, columns: list[int], out: Floats) -> None:
+    """Move numeric columns together, a few rows at a time, so that nothing large is held twice."""
+    if not columns:
+        return
+    whole = len(columns) == frame.shape[1]
+    for rows in chunks(len(frame), len(columns) // 8, least=1024):
+        part = frame if rows.stop - rows.start == len(frame) else frame.iloc[rows]
+        part = part if whole else part.take(columns, axis=1)
+        values = part.to_numpy()
+        out[:, rows] = (
+            part.to_numpy(float, na_value=np.nan) if values.dtype == object else values
+        ).T
+
+
+def _usable_rows(table: Table, subset: Bools | None, missing: str) -> Table:
+    """Drop rows that are outside the subset, incomplete or weightless. Refuse infinite values."""
+    numbers, index = table.numbers, table.index
+    with np.errstate(invalid="ignore", over="ignore"):
+        unsure = np.flatnonzero(~np.isfinite(numbers @ np.ones(len(table))))
+    names = list(table.where) if len(unsure) else []
+    gaps = [(names[at], np.isnan(numbers[at])) for at in unsure]
+    gaps += [(name, c.codes < 0) for name, c in table.labels.items() if name not in table.where]
+    keep = np.ones(len(table), bool) if subset is None else subset.copy()
+    given = int(keep.sum())
+    counts = Counter({name: int((gap & keep).sum()) for name, gap in gaps})
+    for name, gap in gaps:
+        if missing == "raise" and counts[name]:
+            raise RidgeError(
+                f"Column {name!r} has {counts[name]:,} missing values, the first in row "
+                f"{brief(index[(gap & keep).argmax()])}. Fill them, or use missing='drop'."
+            )
+        keep &= ~gap
+    complete = int(keep.sum())
+    if table.weights is not None:
+        bad = keep & ~((table.weights >= 0) & (table.weights < np.inf))
+        if bad.any():
+            raise RidgeError(
+                f"weights must be finite and not negative or missing; row "
+                f"{brief(index[bad.argmax()])} has {table.weights[bad.argmax()]}. "
+                "Give a row the weight 0 to leave it out."
+            )
+        keep &= table.weights != 0
+    count = int(keep.sum())
+    tally = Tally(given, given - complete, complete - count, +counts)
+    if count < len(table):
+        for column in numbers:  # in place, so that the table is never held twice
+            column[:count] = column[keep]
+        table = replace(
+            table,
+            numbers=numbers[:, :count],
+            labels={name: column.take(keep) for name, column in table.labels.items()},
+            index=index[keep],
+            weights=None if table.weights is None else table.weights[keep],
+            kept=keep,
+        )
+    for at in unsure:
+        require_finite(table.numbers[at], f"Column {names[at]!r}", table.index)
+    table.numbers.flags.writeable = False
+    return replace(table, given_index=index, tally=tally)
+
+
+def require_finite(values: Floats, what: str, index: pd.Index) -> None:
+    """Refuse inf and NaN in values whose last axis runs over the rows."""
+    if not np.isfinite(values).all():
+        at = np.argwhere(~np.isfinite(values.T))[0]
+        raise RidgeError(
+            f"{what} is {values.T[tuple(at)]} in row {brief(index[at[0]])}. Correct that row, "
+            "leave it out, or use a transform that is defined there, such as log1p for zeros."
+        )
+
+
+def refuse_totals_row(table: Table) -> None:
+    """Refuse a last row that is the sum of those above it, as spreadsheets have."""
+    numbers = table.numbers
+    if len(table) < 6 or len(numbers) < 2:
+        return
+    for column in numbers:
+        last = column[-1]
+        if not abs(last) > abs(column[-2]) and last != 0:
+            return
+        if abs(column.sum() - 2 * last) > 1e-9 * abs(last):
+            return
+    if (np.count_nonzero(numbers[:, :-1], axis=1) > 2).sum() > 1:
+        raise RidgeError(
+            f"The last row, {brief(table.index[-1])}, is the total of the rows above it in "
+            f"{listing(table.where)}. Drop it, or read the file with skipfooter=1."
+        )

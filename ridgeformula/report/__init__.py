@@ -1,0 +1,1 @@
+"""Tables and plots. They take plain numbers and names, and keep the user's text as text."""

@@ -1,0 +1,415 @@
+"""The members of the results that describe the ridge fit and the choice of k."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ridgeformula.conversion import units_per_k
+from ridgeformula.core.arrays import Floats, require_memory
+from ridgeformula.core.inference import Fit
+from ridgeformula.core.problem import Problem
+from ridgeformula.design.design import Design
+from ridgeformula.design.sample import Sample
+from ridgeformula.errors import RidgeError, check_choice, check_share
+from ridgeformula.record import Record
+from ridgeformula.selection.base import Bootstrap, Curve
+
+
+class ModelNames:
+    """What is known of a model without its rows."""
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+
+    @property
+    def formula(self) -> str | None:
+        """The formula as given, or None for a model from arrays."""
+        return self._design.formula
+
+    @property
+    def endog_names(self) -> str:
+        """The name of the response."""
+        return self._design.response_name
+
+    @property
+    def exog_names(self) -> list[str]:
+        """The names of the coefficients."""
+        return list(self._design.names)
+
+    @property
+    def _title(self) -> str:
+        text = " ".join((self.formula or f"{self.endog_names} on arrays").split())
+        return text if len(text) <= 40 else text[:37] + "..."
+
+    def __repr__(self) -> str:
+        return f"<saved model: {self._title}>"
+
+
+@dataclass(frozen=True)
+class Training:
+    """What only results that still have their rows can offer."""
+
+    sample: Sample
+    problem: Problem
+    assess: Callable[[], Bootstrap]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """How k was chosen.
+
+    Attributes
+    ----------
+    method, settings : str
+    k : float
+    curve : Series or None
+        The method's criterion, indexed by k.
+    curve_se : Series or None
+        Its standard error, for the methods that resample.
+    mse : float or None
+        The method's own estimate of the mean squared error of prediction.
+    """
+
+    method: str
+    settings: str
+    k: float
+    curve: pd.Series | None = field(repr=False)
+    curve_se: pd.Series | None = field(repr=False)
+    mse: float | None
+
+
+def interval(centre: Floats, errors: Floats, df: float, alpha: float) -> Floats:
+    """t intervals: (n, 2)."""
+    from scipy.special import stdtrit
+
+    check_share("alpha", alpha)
+    half = -stdtrit(df, alpha / 2) * errors
+    return np.column_stack([centre - half, centre + half])
+
+
+def _over_k(curve: Curve, values: Floats | None) -> pd.Series | None:
+    index = pd.Index(curve.ks, name="k")
+    return None if values is None else pd.Series(values, index, name=curve.name, copy=True)
+
+
+class Estimates:
+    """The first layer of `RidgeResults`."""
+
+    def __init__(self, model: Any, record: Record, training: Training | None) -> None:
+        self.model = model
+        self._record, self._maybe_training = record, training
+        self._fit, self._design = record.fit, record.setting.design
+
+    @property
+    def _training(self) -> Training:
+        if self._maybe_training is None:
+            raise RidgeError(
+                "This needs the training rows, which saved results do not hold. Pass data to "
+                "predict(), fit again, or keep results with pickle."
+            )
+        return self._maybe_training
+
+    @cached_property
+    def _names(self) -> pd.Index:
+        return pd.Index(self._design.names)
+
+    def _labelled(self, values: Floats) -> pd.Series:
+        return pd.Series(values, self._names, copy=True)
+
+    def _params_of(self, fit: Fit) -> Floats:
+        return self._design.to_params(fit.coefficients, fit.scaling.origin, fit.scaling.baseline)
+
+    def _variances_of(self, fit: Fit) -> Floats:
+        """Of the params, over the error variance."""
+        design = self._design
+        variances = np.empty(len(design.names))
+        variances[design.others] = fit.column_variances()[1:]
+        mixed = np.flatnonzero(design.constant)  # params that hold a share of the intercept
+        picks = np.zeros((len(mixed), len(variances)))
+        picks[np.arange(len(mixed)), mixed] = 1.0
+        variances[mixed] = fit.variance(design.to_rows(picks, fit.scaling.origin))
+        return variances
+
+    def _standardized(self, coefficients: Floats) -> Floats:
+        """From coefficients (columns, ...) to the predictors' effects per standard deviation."""
+        scaled: Floats = (coefficients[1:].T * self._fit.scaling.spread[1:-1]).T
+        return scaled
+
+    # The estimates
+
+    @cached_property
+    def params(self) -> pd.Series:
+        """The ridge coefficients, in the data's own units.
+
+        Examples
+        --------
+        >>> round(float(model.fit(k=5).params["prec"]), 3)
+        1.724
+        """
+        return self._labelled(self._params_of(self._fit))
+
+    @cached_property
+    def standardized_params(self) -> pd.Series:
+        """The change in y for one standard deviation of each column.
+
+        The intercept is that of centred columns: the mean of y.
+        """
+        values = np.full(len(self._names), self._record.setting.moments.mean[-1])
+        values[self._design.others] = self._standardized(self._fit.coefficients)
+        return self._labelled(values)
+
+    @cached_property
+    def bse(self) -> pd.Series:
+        """Posterior standard errors of `params`, as in mgcv. Their ratio is not a test."""
+        return self._labelled(np.sqrt(self.scale * self._variances_of(self._fit)))
+
+    def cov_params(self, kind: Literal["bayesian", "frequentist"] = "bayesian") -> pd.DataFrame:
+        """The covariance matrix of `params`.
+
+        Parameters
+        ----------
+        kind : {"bayesian", "frequentist"}
+            mgcv's Vp, ``scale * (X'WX + k S'S)^-1``, or its Ve, which ignores the bias.
+
+        Examples
+        --------
+        >>> results.cov_params().shape
+        (16, 16)
+        """
+        check_choice("kind", kind, ("bayesian", "frequentist"))
+        size = len(self._names)
+        require_memory(6 * size**2, f"A covariance of {size:,} coefficients", "Use bse.")
+        rows = self._design.to_rows(np.eye(size), self._fit.scaling.origin)
+        loadings = self._fit.loadings(rows, kind == "frequentist")
+        covariance = self.scale * (loadings @ loadings.T)
+        unknown = self.bse.isna().to_numpy()
+        covariance[unknown] = covariance[:, unknown] = np.nan
+        return pd.DataFrame(covariance, self._names, self._names)
+
+    def credible_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Posterior intervals around `params`. For intervals that hold their level, see `conf_int`.
+
+        Examples
+        --------
+        >>> model.fit(k=5).credible_int().loc["prec"].round(2).tolist()
+        [0.31, 3.14]
+        """
+        bounds = interval(self.params.to_numpy(), self.bse.to_numpy(), self._df_interval, alpha)
+        return pd.DataFrame(bounds, self._names)
+
+    @property
+    def _df_interval(self) -> float:
+        return (self._record.individual or self._fit).df_interval
+
+    # The fit
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self._fit.spectrum.nobs
+
+    @property
+    def edf(self) -> float:
+        """The effective degrees of freedom: the trace of the hat matrix, intercept included."""
+        return float(self._fit.spectrum.edf(self.k))
+
+    @property
+    def df_model(self) -> float:
+        """`edf` without the intercept."""
+        return self.edf - self._fit.scaling.intercept
+
+    @property
+    def df_resid(self) -> float:
+        """``nobs - edf``."""
+        return self._fit.df_resid
+
+    @property
+    def ssr(self) -> float:
+        """The weighted sum of squared residuals."""
+        return self._fit.rss
+
+    @property
+    def scale(self) -> float:
+        """The error variance, ``ssr / df_resid``.
+
+        Individual penalties are learnt from y, so with them it is at least the common fit's.
+        """
+        individual = self._record.individual
+        return self._fit.scale if individual is None else max(self._fit.scale, individual.scale)
+
+    @property
+    def rsquared(self) -> float:
+        """R-squared on the training rows; uncentred without an intercept."""
+        total = self._fit.scaling.spread[-1] ** 2 * self._record.setting.moments.weight
+        return 1 - self.ssr / float(total)
+
+    @property
+    def rsquared_adj(self) -> float:
+        """R-squared, adjusted for `edf`."""
+        df_total = self.nobs - self._fit.scaling.intercept
+        return 1 - (1 - self.rsquared) * df_total / self.df_resid if self.df_resid else np.nan
+
+    @property
+    def llf(self) -> float:
+        """The Gaussian log likelihood at `params`."""
+        spread = np.log(2 * np.pi * self.ssr / self.nobs) if self.ssr else -np.inf
+        return float(self._record.setting.log_weight - self.nobs * (spread + 1)) / 2
+
+    @property
+    def aic(self) -> float:
+        """``-2 llf + 2 edf``."""
+        return -2 * self.llf + 2 * self.edf
+
+    @property
+    def bic(self) -> float:
+        """``-2 llf + log(nobs) edf``."""
+        return -2 * self.llf + float(np.log(self.nobs)) * self.edf
+
+    @cached_property
+    def vif(self) -> pd.Series:
+        """Ridge variance inflation factors: the usual ones at k = 0, and falling as k grows.
+
+        Examples
+        --------
+        >>> round(float(model.fit(k=0).vif["hc"]), 1), round(float(model.fit(k=5).vif["hc"]), 1)
+        (98.6, 0.5)
+        """
+        lengths = self._fit.scaling.spread[1:-1] ** 2 * self._record.setting.moments.weight
+        variances = self._fit.column_variances(frequentist=True)[1:]
+        return pd.Series(variances * lengths, self._names[self._design.others], name="vif")
+
+    # The choice of k
+
+    @property
+    def k(self) -> float:
+        """The ridge parameter, from 0 to inf. `k_as` gives it in other packages' units."""
+        return self._fit.k
+
+    def k_as(self, package: str) -> float:
+        """The penalty that gives this fit in "glmnet", "sklearn", "statsmodels" or "mass".
+
+        Examples
+        --------
+        >>> round(model.fit(k=5).k_as("glmnet"), 3)
+        5.141
+        """
+        if self._record.individual is not None:
+            raise RidgeError("No single penalty gives this fit. Fit with individual=False.")
+        return self.k * units_per_k(package, self._record.setting)
+
+    @cached_property
+    def penalties(self) -> pd.Series:
+        """Each coefficient's penalty, on the scale of k: 0 if it has none.
+
+        Examples
+        --------
+        >>> penalties = model.fit(individual=True).penalties
+        >>> bool(penalties["nonw"] < penalties["humid"])
+        True
+        """
+        individual = self._record.individual
+        columns = np.where(self._record.setting.layout.unpenalized, 0.0, self.k)
+        columns[self._fit.scaling.penalized] *= 1.0 if individual is None else individual.ratios
+        values = np.zeros(len(self._names))
+        values[self._design.others] = columns[1:]
+        return self._labelled(values)
+
+    @cached_property
+    def selection(self) -> Choice:
+        """The method that chose k, with its curve over k.
+
+        Examples
+        --------
+        >>> choice = model.fit("gcv").selection
+        >>> choice.method, round(float(choice.curve.idxmin()), 2)
+        ('GCV', 7.1)
+        """
+        chosen, curve = self._record.selection, self._record.selection.curve
+        curves = (
+            (_over_k(curve, curve.scores), _over_k(curve, curve.errors)) if curve else (None, None)
+        )
+        return Choice(chosen.method, chosen.settings, self.k, *curves, chosen.mse)
+
+    @cached_property
+    def _bootstrap(self) -> Bootstrap:
+        if self._record.selection.bootstrap is not None:
+            return self._record.selection.bootstrap
+        if self._maybe_training is None:
+            raise RidgeError("The model had too few rows for a bootstrap, so none was saved.")
+        return self._maybe_training.assess()
+
+    @property
+    def _bootstrap_if_any(self) -> Bootstrap | None:
+        try:
+            return self._bootstrap
+        except RidgeError:
+            return None
+
+    @property
+    def msep(self) -> float:
+        """The bootstrap's mean squared error of prediction at `k`, over var(y).
+
+        It describes fits on the bootstrap's training rows, by default two thirds of all.
+        If k came from another method, the default bootstrap runs on first use.
+
+        Examples
+        --------
+        >>> round(results.msep, 1)
+        0.5
+        """
+        return self._bootstrap.msep
+
+    @property
+    def rmsep(self) -> float:
+        """The root of `msep`, in the units of y. With weights, for a row of average weight."""
+        variance = self._record.setting.moments.variance[-1] * self.nobs / (self.nobs - 1)
+        return float(self.msep * variance) ** 0.5
+
+    @property
+    def rsquared_pred(self) -> float:
+        """The predictive R-squared, ``1 - msep``."""
+        return 1 - self.msep
+
+    @property
+    def msep_curve(self) -> pd.Series:
+        """`msep` at other values of k."""
+        return _over_k(self._bootstrap.curve, self._bootstrap.curve.scores)
+
+    @cached_property
+    def k_distribution(self) -> pd.Series:
+        """The best k of each bootstrap response, k_i. Some may be 0 or inf.
+
+        Examples
+        --------
+        >>> results.k_distribution.index.names, len(results.k_distribution)
+        (FrozenList(['split', 'replication']), 200)
+        """
+        ks = self._bootstrap.ks
+        return KDistribution(ks.flatten(), _draw_index(*ks.shape).copy(), name="k", copy=False)
+
+
+@cache
+def _draw_index(n_splits: int, n_reps: int) -> pd.MultiIndex:
+    return pd.MultiIndex.from_product(
+        [range(n_splits), range(n_reps)], names=["split", "replication"]
+    )
+
+
+class KDistribution(pd.Series):  # type: ignore[misc]
+    """A Series whose description copes with infinite values."""
+
+    def describe(self, percentiles: Any = None, include: Any = None, exclude: Any = None) -> Any:
+        values = pd.Series(self)
+        largest = np.finfo(float).max
+        with np.errstate(all="ignore"):
+            # pandas interpolates between two infinite values to NaN.
+            summary = values.clip(upper=largest).describe(percentiles, include, exclude)
+        if np.isinf(values).any():
+            summary[["mean", "std"]] = np.inf
+        return summary.mask(summary > 1e290, np.inf)

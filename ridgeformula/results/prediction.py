@@ -1,0 +1,107 @@
+"""Predictions and their intervals, for a table in memory or lazily for a Dask DataFrame."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ridgeformula.core.arrays import Floats
+from ridgeformula.core.inference import Fit
+from ridgeformula.design.design import Design
+from ridgeformula.design.frames import column_names, is_dask, positions
+from ridgeformula.design.from_arrays import new_frame
+from ridgeformula.design.table import Table
+from ridgeformula.results.estimates import interval
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """All that a prediction needs. It is small enough to send to each Dask worker."""
+
+    design: Design
+    coefficients: Floats
+    origin: Floats
+    baseline: float
+
+    @classmethod
+    def of(cls, design: Design, fit: Fit) -> Predictor:
+        return cls(design, fit.coefficients, fit.scaling.origin[:-1], fit.scaling.baseline)
+
+    def each_row(self, table: Table, function: Callable[[Floats], Floats]) -> Floats:
+        """A function of the rows ``[1, predictors] - origin``, a piece at a time."""
+        pieces = self.design.batch(table, response=False).pieces(self.origin, weighted=False)
+        return np.concatenate([np.zeros(0), *map(function, pieces)])
+
+    def means(self, table: Table) -> Floats:
+        return self.each_row(table, lambda rows: rows @ self.coefficients) + self.baseline
+
+    def residuals(self, table: Table) -> Floats:
+        origin, weights = np.append(self.origin, self.baseline), np.append(-self.coefficients, 1.0)
+        pieces = self.design.batch(table).pieces(origin, weighted=False)
+        return np.concatenate([np.zeros(0), *(rows @ weights for rows in pieces)])
+
+    def __call__(self, new: Any) -> Any:
+        if is_dask(new):
+            needed = new.columns[positions(column_names(new), self.design.columns)]
+            return new[list(needed)].map_partitions(self, meta=(None, float))
+        frame = new_frame(new, self.design)
+        table = self.design.read(frame)
+        return pd.Series(spread_out(self.means(table), table), frame.index, copy=False)
+
+
+def spread_out(values: Floats, table: Table) -> Floats:
+    """One value for each of the user's rows: NaN for those that the table left out."""
+    if table.kept is None:
+        return values
+    full = np.full(len(table.kept), np.nan)
+    full[table.kept] = values
+    return full
+
+
+@dataclass(frozen=True, repr=False)
+class Prediction:
+    """Predictions with their standard errors, under statsmodels' names.
+
+    Attributes
+    ----------
+    predicted_mean : ndarray
+    se_mean : ndarray
+        The posterior standard error of the mean.
+    se_obs : ndarray
+        The same for a new observation.
+    """
+
+    predicted_mean: Floats
+    se_mean: Floats
+    se_obs: Floats
+    df: float
+    row_labels: pd.Index
+
+    def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Floats:
+        """Intervals for the mean, or with ``obs=True`` for a new observation."""
+        return interval(self.predicted_mean, self.se_obs if obs else self.se_mean, self.df, alpha)
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The mean, its standard error and both intervals."""
+        values = (
+            self.predicted_mean,
+            self.se_mean,
+            self.conf_int(False, alpha),
+            self.conf_int(True, alpha),
+        )
+        names = [
+            "mean",
+            "mean_se",
+            "mean_ci_lower",
+            "mean_ci_upper",
+            "obs_ci_lower",
+            "obs_ci_upper",
+        ]
+        return pd.DataFrame(np.column_stack(values), self.row_labels, names, copy=False)
+
+    def __repr__(self) -> str:
+        return f"<Prediction of {len(self.row_labels):,} rows; see summary_frame()>"

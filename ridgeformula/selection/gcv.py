@@ -1,0 +1,47 @@
+"""Generalised cross-validation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from numpy.random import Generator
+
+from ridgeformula.core.arrays import Floats
+from ridgeformula.core.problem import Problem
+from ridgeformula.errors import check_choice
+from ridgeformula.selection.base import Curve, Selection, best_k, display_grid, require_rows
+
+
+@dataclass(frozen=True)
+class GCV:
+    """Choose k by generalised cross-validation: minimise ``n RSS / (n - edf)^2``.
+
+    Parameters
+    ----------
+    count_intercept : bool
+        True is mgcv's form. False leaves the intercept out of edf, as MASS and the PrK paper
+        do; that form runs to the smallest k allowed when p >= n - 1.
+
+    Examples
+    --------
+    >>> round(model.fit(GCV()).k, 2), round(model.fit(GCV(count_intercept=False)).k, 2)
+    (7.1, 6.87)
+    """
+
+    count_intercept: bool = True
+
+    def __post_init__(self) -> None:
+        check_choice("count_intercept", self.count_intercept, (True, False))
+
+    def select(self, problem: Problem, rng: Generator) -> Selection:
+        require_rows(problem, "GCV", spare=2)
+        spectrum = problem.spectrum
+        uncounted = problem.layout.intercept and not self.count_intercept
+
+        def score(ks: Floats) -> Floats:
+            return problem.nobs * spectrum.rss(ks) / (spectrum.df_resid(ks) + uncounted) ** 2
+
+        k = best_k(score, spectrum)
+        ks = display_grid(spectrum, k)
+        curve = Curve("GCV score", ks, score(ks))
+        return Selection(k, "GCV", "intercept not counted" * uncounted, curve, curve.at(k))
