@@ -20,9 +20,10 @@ CACHE_CELLS = 2**17  # work on this many numbers at a time, so that they stay in
 
 def squares(values: Floats, axis: int = -1) -> Floats:
     """Sums of squares along the last axis, or the one before it, with no temporary array."""
-    total: Floats = np.einsum(
-        "...i,...i->..." if axis == -1 else "...ij,...ij->...j", values, values
-    )
+    if values.strides[axis] == values.itemsize:
+        total: Floats = np.vecdot(values, values, axis=axis)
+    else:
+        total = np.einsum("...i,...i->..." if axis == -1 else "...ij,...ij->...j", values, values)
     return total
 
 

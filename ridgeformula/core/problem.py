@@ -123,7 +123,8 @@ class Problem:
 
     def _in_groups(self, values: Floats, rows: Rows) -> RotatedRows:
         noise = self.noise[1]
-        if len(noise) and noise.max() > 10 * noise.min():
+        # Where the worst column's error is far below every axis, it can stand for all of them.
+        if noise.max(initial=0.0) > 1e-8 * self.spectrum.d.min(initial=np.inf):
             on_axes = np.sqrt(squares(self.spectrum.v * noise[:, None], axis=-2))
         else:
             on_axes = np.full(len(self.spectrum.d), noise.max(initial=0.0))

@@ -98,14 +98,14 @@ def deal(batch: Batch, n_groups: int, seed: int) -> Ints:
 
 def reduce(batch: Batch, labels: Ints, n_groups: int) -> Rows:
     """One factor for each label: from cross-products where that is safe, else by QR."""
-    slices = chunks(batch.length, batch.width, least=n_groups * batch.width)
+    slices = chunks(batch.length, batch.width, least=3 * n_groups * batch.width)
     middle = batch.length // 2
     origin = _origin(batch.read(slice(middle, min(middle + 256, batch.length))))
 
     def pieces() -> Iterator[tuple[int, Floats]]:
         for rows in slices:
             order = np.argsort(labels[rows], kind="stable")
-            values = batch.weigh(batch.read(rows), rows, origin).take(order, axis=1)
+            values = batch.weigh(batch.read(rows), rows, origin).take(order, axis=1, mode="wrap")
             ends = np.bincount(labels[rows], minlength=n_groups).cumsum().tolist()
             for group, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
                 yield group, values[:, start:end]
@@ -160,8 +160,9 @@ def _origin(values: Floats) -> Floats:
     """A point inside the data. A constant column gets its own value, and so becomes exactly 0."""
     origin = np.zeros(len(values))
     if values.shape[1]:
-        sample = values[1:, :: 1 + values.shape[1] // 32]
-        origin[1:] = sample[:, 0] + (sample - sample[:, :1]).sum(axis=1) / sample.shape[1]
+        means = values[1:] @ np.full(values.shape[1], 1 / values.shape[1])
+        first = values[1:, 0]
+        origin[1:] = np.where(np.abs(means - first) <= 1e-13 * np.abs(first), first, means)
     return origin
 
 

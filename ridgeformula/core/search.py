@@ -12,8 +12,8 @@ from ridgeformula.core.arrays import Floats
 
 Score: TypeAlias = Callable[[Floats], Floats]
 
-_STEP = 0.4  # of the first grid, in log k. A score has no pole within pi of the real axis.
-_DEGREE = 10  # of the polynomial through the best two steps, which is then exact to about 1e-13
+_STEP = 0.6  # of the first grid, in log k. A score has no pole within pi of the real axis.
+_DEGREE = 12  # of the polynomial through the best two steps, which is then exact to about 1e-13
 _NODES = -np.cos(np.linspace(0, np.pi, _DEGREE + 1))
 _TRIALS = np.linspace(-1, 1, 41)
 _TO_POWERS = np.linalg.inv(np.vander(_NODES, increasing=True))

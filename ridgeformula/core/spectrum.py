@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, chunks, inverse, squares
+from ridgeformula.core.arrays import CACHE_CELLS, Floats, chunks, inverse, squares
 from ridgeformula.core.decomposition import Decomposition, decompose
 from ridgeformula.core.search import KRange
 
@@ -32,7 +32,10 @@ class Axes:
         base = decompose(free, noise[0])
         u = base.u()
         overlap = u.mT @ penalized
-        _subtract_product(penalized, u, overlap)
+        if penalized.size > CACHE_CELLS and (np.abs(overlap) < noise[1]).all():
+            overlap[:] = 0.0  # centred already, to rounding error
+        else:
+            _subtract_product(penalized, u, overlap)
         max_rank = free.shape[-2] - int((base.d > 0).sum(axis=-1).min())
         rest = decompose(penalized, noise[1], max_rank=max_rank, condition=condition)
         return cls(Decomposition(base.d, u, base.v()), overlap, rest)
@@ -40,7 +43,7 @@ class Axes:
     def locate(self, free: Floats, penalized: Floats) -> tuple[Floats, Floats]:
         """Rows on the free axes, and what the free columns leave of their penalised ones."""
         on_free = free @ (self.free.v() * inverse(self.free.d)[..., None, :])
-        return on_free, penalized - on_free @ self.overlap
+        return on_free, penalized - _product(on_free, self.overlap)
 
     def coordinates(self, responses: Floats) -> tuple[Floats, Floats]:
         """Responses (rows, responses) on the free axes and on the penalised ones."""
@@ -50,9 +53,15 @@ class Axes:
 
 def _subtract_product(matrix: Floats, left: Floats, right: Floats) -> None:
     """``matrix -= left @ right``, with no temporary of the matrix's size."""
-    for part in chunks(matrix.shape[-1], matrix[..., :1].size, least=64):
-        view, other = matrix[..., part].mT, right[..., part].mT
-        view -= other * left.mT if left.shape[-1] == 1 else other @ left.mT
+    if matrix.strides[-2] < matrix.strides[-1]:
+        matrix, left, right = matrix.mT, right.mT, left.mT
+    for part in chunks(matrix.shape[-2], matrix[..., :1, :].size, least=16):
+        matrix[..., part, :] -= _product(left[..., part, :], right)
+
+
+def _product(left: Floats, right: Floats) -> Floats:
+    """``left @ right``, which NumPy is slow at when the inner length is 1."""
+    return left * right if left.shape[-1] == 1 else left @ right
 
 
 @dataclass(frozen=True)

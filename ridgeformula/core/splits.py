@@ -65,16 +65,19 @@ class Loss:
     c: Floats  # (splits, responses, axes): training responses on the axes
     target: Floats  # (splits, responses, test rows): test responses, less the free fit
 
-    def gains(self, ks: Floats) -> Floats:
-        """``d / (d^2 + k)``: (splits, responses or 1, K, axes)."""
-        d = self.d[:, None, None, :]
-        return d / (d**2 + (d == 0) + ks[..., None])
+    def inverses(self, ks: Floats) -> Floats:
+        """``1 / (d^2 + k)``: (splits, responses or 1, K, axes)."""
+        sums = (self.d**2 + (self.d == 0))[:, None, None, :] + ks[..., None]
+        return np.reciprocal(sums, out=sums)
 
     def __call__(self, ks: Floats) -> Floats:
         """(splits, responses, K), for ks that broadcast to that shape."""
-        weights = self.gains(ks) * self.c[:, :, None, :]
-        splits, responses, count, axes = weights.shape
-        errors = weights.reshape(splits, responses * count, axes) @ self.test
+        return self.given(self.inverses(ks))
+
+    def given(self, inverses: Floats) -> Floats:
+        slopes = inverses * (self.c * self.d[:, None])[:, :, None, :]
+        splits, responses, count, axes = slopes.shape
+        errors = slopes.reshape(splits, responses * count, axes) @ self.test
         errors = errors.reshape(splits, responses, count, -1)
         errors -= self.target[:, :, None, :]
         return squares(errors)
@@ -122,7 +125,7 @@ class Splits:
         noise = np.full(m, _LOST), penalized_noise
         axes = Axes.of(train[..., :m], penalized[0], noise, _CONDITION)
         on_free, rest = axes.locate(test[..., :m], penalized[1])
-        on_penalized = rest @ axes.penalized.v()
+        on_penalized = (axes.penalized.v().mT @ rest.mT).mT  # laid out as `Loss` reads it
         n_test = test_counts.astype(float)
         lost = None
         if axes.free.d.shape[-1] < m or not axes.free.d.all():
@@ -136,8 +139,7 @@ class Splits:
         """The loss for responses (splits, rows, responses)."""
         on_free, c = self.axes.coordinates(train_y)
         target = _omit(test_y, self.lost) - self.test_free @ on_free
-        test = np.ascontiguousarray(self.test_penalized.mT)
-        return Loss(self.axes.penalized.d, test, c.mT.copy(), target.mT.copy())
+        return Loss(self.axes.penalized.d, self.test_penalized.mT, c.mT.copy(), target.mT.copy())
 
 
 def _omit(test_values: Floats, lost: Floats | None) -> Floats:
@@ -147,6 +149,5 @@ def _omit(test_values: Floats, lost: Floats | None) -> Floats:
 def batches(rows: RotatedRows, n_splits: int, n_responses: int) -> list[slice]:
     """Which splits to stack: all of them when they are small, one at a time when they are large."""
     width = rows.values.shape[-1]
-    return chunks(
-        n_splits, (len(rows.values) if rows.real else 2 * width) * max(width, 3 * n_responses)
-    )
+    height = len(rows.values) if rows.real else 2 * width
+    return chunks(n_splits, height * max(width, 3 * n_responses) // 2)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby
@@ -33,9 +32,9 @@ class Coding:
 
 
 def code(
-    formula: Formula, variables: list[Variable], findings: list[Finding], plain: Container[Factor]
+    formula: Formula, variables: list[Variable], findings: list[Finding]
 ) -> Coding:
-    """Code the terms. The `plain` columns are numeric and in no other term."""
+    """Code the terms. A factor that is no variable is a plain numeric column, in no other term."""
     number = {variable.factor: at for at, variable in enumerate(variables)}
     _check_size(formula.terms, variables, findings, number)
     # patsy sees one row of stand-ins, and one stand-in for each run of plain columns.
@@ -46,10 +45,13 @@ def code(
         for at, (variable, finding) in enumerate(zip(variables, findings, strict=True))
     }
     meanings: dict[Any, Run | Term] = {}
-    for is_plain, terms in groupby(formula.terms, key=lambda term: term[0] in plain):
-        if is_plain:
+    start = 0
+    for coded, heads in groupby(formula.heads, key=number.__contains__):
+        run: list[Any] = list(heads)
+        terms, start = formula.terms[start : start + len(run)], start + len(run)
+        if not coded:
             row[key := f"run {len(meanings)}"] = np.zeros(1)
-            meanings[patsy.Term([patsy.LookupFactor(key)])] = Run([str(term[0]) for term in terms])
+            meanings[patsy.Term([patsy.LookupFactor(key)])] = Run(run)
         else:
             for term in terms:
                 meanings[patsy.Term([patsy.LookupFactor(str(number[f])) for f in term])] = term

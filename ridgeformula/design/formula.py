@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from patsy import PatsyError
@@ -36,6 +37,17 @@ class Formula:
     terms: list[Term]
     intercept: bool
     aliases: dict[str, str] = field(default_factory=dict)  # columns written as Q("name")
+
+    @cached_property
+    def heads(self) -> list[Factor]:
+        """The first factor of each term."""
+        return [term[0] for term in self.terms]
+
+    @cached_property
+    def compound(self) -> list[Factor]:
+        """The factors of the terms that are more than one bare column, which are usually few."""
+        terms = [term for term in self.terms if len(term) > 1 or type(term[0]) is not str]
+        return list(dict.fromkeys(factor for term in terms for factor in term))
 
     def name(self, factor: Factor) -> str:
         return self.aliases.get(factor, factor) if isinstance(factor, str) else factor.text
@@ -77,35 +89,24 @@ def parse(text: object, names: list[str], weights: str | None = None) -> Formula
     for name in outcome if weights is None else [*outcome, weights]:
         columns.pop(name, None)
     total = _Expander(factors, columns).expand(right)
-    terms = list(total.terms.values())
-    _refuse_leak(response, terms, total.terms)
     aliases = {
         factor: spell(atom)
         for factor, atom in zip(factors, atoms, strict=True)
         if isinstance(factor, str) and len(atom) > 1
     }
-    return Formula(text, response, terms, total.intercept is not False, aliases)
+    formula = Formula(text, response, list(total.terms.values()), total.intercept is not False, aliases)
+    used = {column for factor in formula.compound for column in columns_of(factor)}
+    if outcome and all(column in used or column in total.terms for column in outcome):
+        raise RidgeError(
+            f"The response {response} is on both sides of the formula, so it would predict "
+            f"itself. Remove {outcome[0]!r} from the right side."
+        )
+    return formula
 
 
 def factors_in(text: str) -> list[list[Token]]:
     """The tokens of each factor that a formula spells out."""
     return [atom for atom in _tree(text)[1] if atom != _DOT]
-
-
-def _refuse_leak(response: Factor, terms: list[Term], keyed: Terms) -> None:
-    used = {
-        c
-        for term in terms
-        if len(term) > 1 or not isinstance(term[0], str)
-        for f in term
-        for c in columns_of(f)
-    }
-    outcome = columns_of(response)
-    if outcome and all(column in used or column in keyed for column in outcome):
-        raise RidgeError(
-            f"The response {response} is on both sides of the formula, so it would predict "
-            f"itself. Remove {outcome[0]!r} from the right side."
-        )
 
 
 def _tree(text: str) -> tuple[Any, list[list[Token]]]:

@@ -47,12 +47,15 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
 
 def column_names(frame: Any) -> list[str]:
     """Column labels as a formula writes them: the integer 0 is `0`."""
-    return list(map(str, frame.columns.tolist()))
+    labels: list[Any] = np.asarray(frame.columns).tolist() if frame.columns.dtype.kind == "O" else frame.columns.tolist()
+    return labels if set(map(type, labels)) == {str} else list(map(str, labels))
 
 
 def positions(names: list[str], wanted: Collection[str], frame: Any = None) -> list[int]:
     """Where the wanted columns are, in the table's order. Each must be there exactly once."""
     chosen = set(wanted)
+    if len(chosen) == len(names) and chosen == set(names):
+        return list(range(len(names)))
     found = [at for at, name in enumerate(names) if name in chosen]
     if not chosen.issubset(names):
         raise unknown_column(next(name for name in wanted if name not in names), names, frame)

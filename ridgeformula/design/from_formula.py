@@ -40,12 +40,11 @@ def sample_from_formula(
     left_out = weights_name or _name_in(weights, frame, names)
     try:
         formula = parse(text, names, left_out)
-        factors = [formula.response, *(factor for term in formula.terms for factor in term)]
-        computed = list(dict.fromkeys(expressions(factors)))
+        computed = list(dict.fromkeys(expressions([formula.response, *formula.compound])))
         scope = capture(computed, caller)
     except UnknownColumn as error:
         raise _unknown(error.args[0], text, names, frame) from None
-    columns = dict.fromkeys(factors)
+    columns = dict.fromkeys([formula.response, *formula.heads, *formula.compound])
     for expression in computed:
         del columns[expression]
         columns |= dict.fromkeys(columns_of(expression))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import filterfalse
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +17,6 @@ from ridgeformula.core.scaling import Block, Layout, Standardize
 from ridgeformula.design.coding import code
 from ridgeformula.design.columns import as_labels
 from ridgeformula.design.design import Design, Product, Variable
-from ridgeformula.design.expression import Factor
 from ridgeformula.design.formula import Formula, expressions
 from ridgeformula.design.frames import align
 from ridgeformula.design.scope import Scope
@@ -148,9 +148,8 @@ def _term_params(name: str, terms: dict[str, list[int]]) -> list[int]:
 
 def _learn_design(formula: Formula, tables: Tables, scope: Scope) -> Design:
     preview = tables.preview
-    crossed = {factor for term in formula.terms if len(term) > 1 for factor in term}
-    plain: set[Factor] = preview.where.keys() - crossed  # type: ignore[assignment]
-    factors = list(dict.fromkeys(f for term in formula.terms if term[0] not in plain for f in term))
+    not_numeric = filterfalse(preview.where.__contains__, formula.heads)
+    factors = list(dict.fromkeys([*not_numeric, *formula.compound]))
     unknown = [f for f in dict.fromkeys([formula.response, *factors]) if f not in preview.where]
     found = survey(unknown, tables, scope)
     if unknown and not found:
@@ -159,7 +158,7 @@ def _learn_design(formula: Formula, tables: Tables, scope: Scope) -> Design:
     variables = [
         as_variable(factor, *result) for factor, result in zip(factors, surveyed, strict=True)
     ]
-    coding = code(formula, variables, [finding for _, finding in surveyed], plain)
+    coding = code(formula, variables, [finding for _, finding in surveyed])
     states, finding = found.get(formula.response, ([], Finding(1)))
     if finding.width > 1:
         raise RidgeError(

@@ -110,7 +110,7 @@ def read_table(
         plain = [at for at in found if dtypes[at] not in odd] if odd else found
         _copy_block(frame, plain, numbers[len(where) : len(where) + len(plain)])
         where.update(
-            zip((names[at] for at in plain), range(len(where), len(numbers)), strict=False)
+            zip(map(names.__getitem__, plain), range(len(where), len(numbers)), strict=False)
         )
         if not (odd or factors):
             continue
@@ -137,6 +137,11 @@ def read_table(
 def _copy_block(frame: pd.DataFrame, columns: list[int], out: Floats) -> None:
     """Move numeric columns together, a few rows at a time, so that nothing large is held twice."""
     if not columns:
+        return
+    if len(frame) > 20_000 and frame.iloc[:, columns[0]].to_numpy().flags.c_contiguous:
+        for row, at in zip(out, columns, strict=True):  # long columns need no help from pandas
+            column = frame.iloc[:, at]
+            row[:] = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
         return
     whole = len(columns) == frame.shape[1]
     for rows in chunks(len(frame), len(columns) // 8, least=1024):

@@ -132,13 +132,14 @@ class ExpectedLoss:
     bias: Loss  # of the pilot's fitted values, with no errors
     variance: float
     base: Floats  # (splits,): test rows, plus the variance that the free fit passes on
-    reach: Floats  # (splits, axes, 1): the test rows' squared length along each axis
+    reach: Floats  # (splits, axes, 1): d^2 times the test rows' squared length along each axis
     n_test: Floats
 
     def __call__(self, ks: Floats) -> Floats:
         """(splits, K)."""
-        noise = self.base[:, None] + (self.bias.gains(ks)[:, 0] ** 2 @ self.reach)[..., 0]
-        return (self.bias(ks)[:, 0] + self.variance * noise) / self.n_test[:, None]
+        inverses = self.bias.inverses(ks)
+        noise = self.base[:, None] + (inverses[:, 0] ** 2 @ self.reach)[..., 0]
+        return (self.bias.given(inverses)[:, 0] + self.variance * noise) / self.n_test[:, None]
 
 
 @dataclass(frozen=True)
@@ -174,7 +175,7 @@ def resample(
         ks.append(minimize_over_k(sampled, k_range))
         small, large = min(small, np.min(k_range.small)), max(large, np.max(k_range.large))
         base = splits.n_test + squares(splits.test_free).sum(axis=1)
-        reach = squares(sampled.test)[..., None]
+        reach = (sampled.d**2 * squares(sampled.test))[..., None]
         # A split whose test rows all belong to lost levels counts for nothing.
         n_test = np.where(splits.n_test > 0, splits.n_test, np.inf)
         expected.append(ExpectedLoss(splits.loss(*truth), pilot.variance, base, reach, n_test))

@@ -76,7 +76,8 @@ class Individual:
             splits, axes = draw.splits, draw.splits.axes
             y = plan.rows.response(splits.train, pilot.signal) + draw.train_errors
             truth = plan.rows.response(splits.test, pilot.signal)
-            gains = splits.loss(y, truth).gains(np.array([self.common_k]))[:, 0, 0, :, None]
+            d = axes.penalized.d[..., None]
+            gains = d * inverse(d**2 + self.common_k)
             slopes = spectrum.v @ axes.penalized.combine(gains * axes.coordinates(y)[1])
             centred, counts = _centred(axes, y), plan.rows.counts[draw.test].sum(axis=1)
             assert axes.penalized.matrix is not None
