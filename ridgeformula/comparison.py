@@ -117,7 +117,8 @@ class Comparison:
         )
 
     def __repr__(self) -> str:
-        return f"<Comparison of {', '.join(map(str, self.losses))} on {len(self.losses)} draws; see summary()>"
+        methods = ", ".join(map(str, self.losses))
+        return f"<Comparison of {methods} on {len(self.losses)} draws; see summary()>"
 
     def _repr_html_(self) -> str:
         return self.summary().as_html()
@@ -154,7 +155,7 @@ def compare(
 
     Examples
     --------
-    >>> comparison = compare(model, ["ols", "gcv", "prk"], n_draws=20)
+    >>> comparison = compare(model, ["ols", "gcv", "prk"])
     >>> comparison.losses.median().idxmin()
     'prk'
     """

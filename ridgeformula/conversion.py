@@ -33,5 +33,5 @@ def _obstacle(package: str, setting: Setting) -> str | None:
     if package == "glmnet" and not layout.intercept:
         return "Without an intercept it scales in another way: keep the intercept."
     if package != "mass" and layout.standardize and not layout.intercept:
-        return "It does not scale by the root mean square: keep the intercept, or use standardize=False."
+        return "It scales in another way: keep the intercept, or use standardize=False."
     return None

@@ -41,5 +41,9 @@ def describe(name: str) -> str:
 
 def _path(name: str, suffix: str) -> Path:
     check_choice("The data set", name, NAMES)
-    installed = Path(__file__).with_name("_data")  # a wheel has the files here, a clone one level up
-    return (installed if installed.is_dir() else installed.parents[1] / "datasets") / f"{name}.{suffix}"
+    installed = Path(__file__).with_name(
+        "_data"
+    )  # a wheel has the files here, a clone one level up
+    return (
+        installed if installed.is_dir() else installed.parents[1] / "datasets"
+    ) / f"{name}.{suffix}"

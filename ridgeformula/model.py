@@ -63,8 +63,8 @@ class RidgePrK(ModelNames):
     Examples
     --------
     >>> RidgePrK(data["mort"], data[["prec", "so2"]]).fit(k=5).params.round(2)
-    Intercept    799.78
-    prec           3.24
+    Intercept    797.25
+    prec           3.20
     so2            0.44
     dtype: float64
     """
@@ -218,7 +218,7 @@ class RidgePrK(ModelNames):
         k
         0.0     1.91
         5.0     1.72
-        50.0    1.09
+        50.0    0.99
         Name: prec, dtype: float64
         """
         scaling, spectrum = self._problem.scaling, self._problem.spectrum
@@ -274,7 +274,7 @@ class RidgePrK(ModelNames):
         Examples
         --------
         >>> round(float(model.to_ols().fit(cov_type="HC3").bse["prec"]), 2)
-        1.04
+        1.08
         """
         from statsmodels.regression.linear_model import OLS, WLS
 
@@ -284,7 +284,8 @@ class RidgePrK(ModelNames):
         return OLS(endog, exog) if table.weights is None else WLS(endog, exog, table.weights.copy())
 
     def __repr__(self) -> str:
-        return f"<RidgePrK: {self._title}; {self.nobs:,} rows, {len(self._design.names):,} coefficients>"
+        size = f"{self.nobs:,} rows, {len(self._design.names):,} coefficients"
+        return f"<RidgePrK: {self._title}; {size}>"
 
 
 def _check_options(standardize: object, missing: object) -> None:

@@ -48,6 +48,10 @@ class Study:
 
     runs: pd.DataFrame
 
+    @property
+    def _count(self) -> int:
+        return int(self.runs["run"].nunique())
+
     def effects(self, outcome: Literal["logrel", "k"] = "logrel") -> pd.DataFrame:
         """The regression of an outcome on the coded factors: the paper's Tables 2 and 3."""
         return self._regress(outcome)[0]
@@ -92,7 +96,7 @@ class Study:
                 ]
                 header = [outcome, *["estimate", "p-value"] * len(some)]
                 tables.append(Table(rows, header, [("", 1), *((method, 2) for method in some)]))
-        note = f"Regressions on the factors, coded -1 and +1, over {self.runs['run'].nunique():,} runs."
+        note = f"Regressions on the factors, coded -1 and +1, over {self._count:,} runs."
         return Summary("Factorial Study", tables, [note])
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -105,7 +109,8 @@ class Study:
         )
 
     def __repr__(self) -> str:
-        return f"<Study of {', '.join(self.runs['method'].unique())} in {self.runs['run'].nunique():,} runs; see summary()>"
+        methods = ", ".join(self.runs["method"].unique())
+        return f"<Study of {methods} in {self._count:,} runs; see summary()>"
 
 
 def factorial_study(

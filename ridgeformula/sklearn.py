@@ -96,5 +96,4 @@ class RidgePrKRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         check_is_fitted(self)
-        predictions: Floats = validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
-        return predictions
+        return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_

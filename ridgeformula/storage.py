@@ -1,4 +1,4 @@
-"""Saved results: a ZIP archive of one JSON document and NumPy arrays. docs/saving.md has the format."""
+"""Saved results: a ZIP archive of JSON and NumPy arrays. docs/saving.md has the format."""
 
 from __future__ import annotations
 

@@ -21,15 +21,27 @@ CACHE_CELLS = 2**17  # work on this many numbers at a time, so that they stay in
 def squares(values: Floats, axis: int = -1) -> Floats:
     """Sums of squares along the last axis, or the one before it, with no temporary array."""
     if values.strides[axis] == values.itemsize:
-        total: Floats = np.vecdot(values, values, axis=axis)
-    else:
-        total = np.einsum("...i,...i->..." if axis == -1 else "...ij,...ij->...j", values, values)
-    return total
+        lines = values.swapaxes(axis, -1)
+        return np.vecdot(lines, lines)
+    return np.einsum("...i,...i->..." if axis == -1 else "...ij,...ij->...j", values, values)
 
 
 def inverse(values: Floats) -> Floats:
     """1 / values, and 0 where a value is 0."""
     return (values != 0) / np.where(values != 0, values, 1.0)
+
+
+def rounded(values: Floats, sizes: Floats, bits: int) -> Floats:
+    """The values, with only what lies within `bits` binary digits of their sizes."""
+    step = np.ldexp(1.0, np.frexp(sizes)[1] - bits)
+    return np.round(values / step) * step
+
+
+def exact_products(vector: Floats, matrix: Floats) -> Floats:
+    """``vector @ matrix`` with six more digits, for up to 8,000 rows: the heads add exactly."""
+    head = rounded(vector, np.abs(vector).max(), 20)
+    heads = rounded(matrix, np.abs(matrix).max(axis=0), 20)
+    return head @ heads + (head @ (matrix - heads) + (vector - head) @ matrix)
 
 
 def chunks(length: int, width: int, least: int = 1) -> list[slice]:

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from ridgeformula.core.arrays import EPS, Floats, Ints, squares
+from ridgeformula.core.arrays import EPS, Floats, Ints, exact_products, squares
 from ridgeformula.core.decomposition import SAFE_CONDITION
 from ridgeformula.core.rows import Batch, Rows, collect, deal, merge, reduce
 from ridgeformula.core.scaling import Layout, Moments, Scaling, learn_scaling
@@ -108,7 +108,24 @@ class Problem:
         free, penalized = self.scaling.apply(matrix)
         condition = SAFE_CONDITION if penalized.size > _SMALL else 100.0
         axes = Axes.of(free, penalized, self.noise[:2], condition)
-        return Spectrum.of(axes, self.scaling.response(matrix), self.noise[2], self.nobs)
+        spectrum = Spectrum.of(axes, self.scaling.response(matrix), self.noise[2], self.nobs)
+        d = spectrum.d
+        delicate = spectrum.ols_rss > 0 and len(d) > 1 and d[0] > 100 * d[-1]
+        return self._polished(spectrum) if delicate and matrix.size <= _SMALL else spectrum
+
+    def _polished(self, spectrum: Spectrum) -> Spectrum:
+        """One more step towards OLS, on the rows as they were before scaling rounded them.
+
+        With large residuals, rounding costs the square of the condition number.
+        """
+        rows = self.rows.matrix[:, :-1]
+        coefficients = self.scaling.undo(*spectrum.coefficients(np.zeros(1)))[:, 0]
+        residuals = self.scaling.response(self.rows.matrix) - rows @ coefficients
+        on_free, rest = spectrum.axes.locate(
+            *self.scaling.apply(exact_products(residuals, rows)[None])
+        )
+        c = spectrum.c + rest[0] @ spectrum.v / spectrum.d
+        return replace(spectrum, free_y=spectrum.free_y + on_free[0], c=c)
 
     @property
     def _rotate(self) -> _Rotation:
@@ -156,5 +173,4 @@ class Problem:
         def total(batch: Batch) -> Any:
             return sum(function(rotate(piece)) for piece in batch.pieces(origin))
 
-        result: Floats = self.source.fold(total, operator.add)
-        return result
+        return self.source.fold(total, operator.add)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, Ints, chunks, require_memory
+from ridgeformula.core.arrays import CACHE_CELLS, Floats, Ints, chunks, require_memory, rounded
 from ridgeformula.core.decomposition import root, well_conditioned
 
 N_GROUPS = 12
@@ -73,16 +73,20 @@ class Rows:
         return replace(self, values=values, origin=origin)
 
 
-def collect(batch: Batch) -> Rows:
-    """The rows of a batch: as they are while that is cheap, else as factors of random groups."""
-    many = _is_many(batch.length, batch.width)
-    height = N_GROUPS * batch.width if many else batch.length
+def require_room(length: int, width: int) -> None:
+    """Refuse a fit that memory cannot hold. It works on about eight copies of what is collected."""
+    height = N_GROUPS * width if _is_many(length, width) else length
     require_memory(
-        8 * height * batch.width,
-        f"A fit of {batch.length:,} rows and {batch.width - 1:,} columns",
+        8 * height * width,
+        f"A fit of {length:,} rows and {width - 1:,} columns",
         "Use fewer terms, or fewer levels in a factor.",
     )
-    if many:
+
+
+def collect(batch: Batch) -> Rows:
+    """The rows of a batch: as they are while that is cheap, else as factors of random groups."""
+    require_room(batch.length, batch.width)
+    if _is_many(batch.length, batch.width):
         return reduce(batch, deal(batch, N_GROUPS, seed=0), N_GROUPS)
     values = batch.read(slice(0, batch.length))
     origin = _origin(values)
@@ -118,7 +122,7 @@ def reduce(batch: Batch, labels: Ints, n_groups: int) -> Rows:
     else:
         factors = np.zeros_like(products)
         for group, piece in pieces():
-            factors[group] = np.linalg.qr(np.hstack([factors[group].T, piece]).T, mode="r")
+            factors[group] = _triangle(np.hstack([factors[group].T, piece]).T)
     return Rows(factors, np.bincount(labels, minlength=n_groups), origin, _log_weight(batch))
 
 
@@ -133,9 +137,10 @@ def merge(first: Rows, second: Rows) -> Rows:
     if first.real and second.real:
         values = np.concatenate([first.values, second.values])
         both = Rows(values, np.ones(len(values), int), first.origin, log_weight)
+        require_room(both.nobs, len(both.origin))
         return _grouped(both) if _is_many(both.nobs, len(both.origin)) else both
     first, second = _grouped(first), _grouped(second)
-    factors = np.linalg.qr(np.concatenate([first.values, second.values], axis=1), mode="r")
+    factors = _triangle(np.concatenate([first.values, second.values], axis=1))
     return Rows(factors, first.counts + second.counts, first.origin, log_weight)
 
 
@@ -148,8 +153,12 @@ def _grouped(rows: Rows) -> Rows:
     groups = [
         np.vstack([np.zeros((width, width)), rows.matrix[labels == g]]) for g in range(N_GROUPS)
     ]
-    factors = np.array([np.linalg.qr(group, mode="r") for group in groups])
+    factors = np.array([_triangle(group) for group in groups])
     return replace(rows, values=factors, counts=np.bincount(labels, minlength=N_GROUPS))
+
+
+def _triangle(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def _is_many(length: int, width: int) -> bool:
@@ -161,6 +170,8 @@ def _origin(values: Floats) -> Floats:
     origin = np.zeros(len(values))
     if values.shape[1]:
         means = values[1:] @ np.full(values.shape[1], 1 / values.shape[1])
+        if values.size < CACHE_CELLS:  # then most data lose no bit in the subtraction
+            means = rounded(means, means, 44)
         first = values[1:, 0]
         origin[1:] = np.where(np.abs(means - first) <= 1e-13 * np.abs(first), first, means)
     return origin

@@ -65,7 +65,7 @@ class Scaling:
         return rows[:, -1] if self.intercept else rows[:, -1] + rows[:, 0] * self.origin[-1]
 
     def undo(self, free: Floats, penalized: Floats) -> Floats:
-        """Coefficients of ``[1, predictors] - origin`` from the scaled ones: `apply`, transposed."""
+        """Coefficients of ``[1, predictors] - origin`` from scaled ones: `apply`, transposed."""
         coefficients = np.zeros((len(self.units), free.shape[1]))
         coefficients[self.free], coefficients[self.penalized] = free, penalized
         for block in self.rotations:
@@ -145,8 +145,7 @@ def _rotation(factor: Block, rows: Rows, moments: Moments) -> Floats:
     shift = (moments.mean - rows.origin)[factor.columns]
     centred = rows.matrix[:, factor.columns] - rows.matrix[:, :1] * shift
     variance = squares(centred @ rotation).sum() / (moments.weight * len(axes.d))
-    scaled: Floats = rotation / np.sqrt(variance)
-    return scaled
+    return rotation / np.sqrt(variance)
 
 
 def _as_slice(index: Ints) -> slice | Ints:

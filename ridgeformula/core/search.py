@@ -49,7 +49,9 @@ class KRange:
         """The k at each share, from 0 to 1, of the way from `lower` to `upper`."""
         position = shares * self.length
         room = np.maximum(1 - self.small / self.large * np.exp(position), 1e-16)
-        return np.where(shares < 1, self.lower + self.small * np.expm1(position) / room, self.upper)
+        # A score that is flat at inf has its minimum there only to rounding error.
+        inside = shares < (1 - 1e-8 if self.upper == np.inf else 1)
+        return np.where(inside, self.lower + self.small * np.expm1(position) / room, self.upper)
 
 
 def minimize_over_k(score: Score, k_range: KRange) -> Floats:

@@ -114,16 +114,13 @@ class Spectrum:
     def shrinkage(self, ks: Floats | float) -> Floats:
         """``1 - h``, the share of each axis that k takes away. The axes come last."""
         bounded = np.minimum(ks, 1e300)[..., None]
-        share: Floats = bounded / (self.d**2 + bounded)
-        return share
+        return bounded / (self.d**2 + bounded)
 
     def df_resid(self, ks: Floats | float) -> Floats:
-        df: Floats = self.ols_df + self.shrinkage(ks).sum(axis=-1)
-        return df
+        return self.ols_df + self.shrinkage(ks).sum(axis=-1)
 
     def edf(self, ks: Floats | float) -> Floats:
-        edf: Floats = self.n_free + (self.d**2 / (self.d**2 + np.asarray(ks)[..., None])).sum(-1)
-        return edf
+        return self.n_free + (self.d**2 / (self.d**2 + np.asarray(ks)[..., None])).sum(-1)
 
     def rss(self, ks: Floats | float) -> Floats:
         return self.ols_rss + self.shrinkage(ks) ** 2 @ self.c**2

@@ -14,6 +14,7 @@ import patsy
 from patsy.builtins import C
 
 from ridgeformula.core.arrays import Floats, require_memory
+from ridgeformula.core.rows import require_room
 from ridgeformula.design.design import Product, Run, Variable
 from ridgeformula.design.expression import Factor
 from ridgeformula.design.formula import Formula, Term, require_size
@@ -32,11 +33,11 @@ class Coding:
 
 
 def code(
-    formula: Formula, variables: list[Variable], findings: list[Finding]
+    formula: Formula, variables: list[Variable], findings: list[Finding], n_rows: int
 ) -> Coding:
     """Code the terms. A factor that is no variable is a plain numeric column, in no other term."""
     number = {variable.factor: at for at, variable in enumerate(variables)}
-    _check_size(formula.terms, variables, findings, number)
+    require_room(n_rows, 2 + _checked_size(formula.terms, variables, findings, number))
     # patsy sees one row of stand-ins, and one stand-in for each run of plain columns.
     row: dict[str, Any] = {
         str(at): np.zeros((1, finding.width))
@@ -103,8 +104,8 @@ def _patsy_codings(
     ) as error:
         factors = [f"{v.factor} has the levels {listing(v.levels)}" for v in variables if v.levels]
         raise RidgeError(
-            f"A contrast does not suit its factor: {error}. {'; '.join(factors[:5])}. Use Treatment, "
-            "Sum, Helmert, Diff, Poly, or a matrix with a row for each level."
+            f"A contrast does not suit its factor: {error}. {'; '.join(factors[:5])}. "
+            "Use Treatment, Sum, Helmert, Diff, Poly, or a matrix with a row for each level."
         ) from error
     return [(term, subterms) for term, subterms in info.term_codings.items() if term.factors]
 
@@ -128,12 +129,12 @@ def _product(
     return Product(term, used, contrasts, len(names)), names
 
 
-def _check_size(
+def _checked_size(
     terms: list[Term], variables: list[Variable], findings: list[Finding], number: dict[Factor, int]
-) -> None:
-    """Refuse a design that is too large before patsy builds its contrasts and names."""
+) -> int:
+    """The least number of predictors, known before patsy builds its contrasts and names."""
     if not variables:
-        return
+        return len(terms)
     total = cells = 0
     for term in terms:
         used = [number[factor] for factor in term if factor in number]
@@ -151,6 +152,7 @@ def _check_size(
         cells += sum(4 * count**2 for count in levels)
     require_size(total, "columns")
     require_memory(cells, "Coding the factors", "Merge their rare levels.")
+    return total
 
 
 def _find_intercept(coding: Coding) -> Coding:
@@ -172,7 +174,7 @@ def _find_intercept(coding: Coding) -> Coding:
 
 
 def _making_ones(contrast: Floats) -> Floats:
-    """The combination of a square contrast's columns that is all ones, or zeros if it is singular."""
+    """The combination of a square contrast's columns that is all ones; zeros if none is."""
     try:
         weights: Floats = np.linalg.solve(contrast, np.ones(len(contrast)))
     except np.linalg.LinAlgError:

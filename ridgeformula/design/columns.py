@@ -111,5 +111,4 @@ def as_numbers(labels: Labels) -> Floats | None:
     """Booleans as 0 and 1, and categories that are numbers as those; else None."""
     if labels.values.inferred_type not in _NUMERIC | {"boolean"}:
         return None
-    numbers: Floats = np.append(labels.values.to_numpy(float), np.nan)[labels.codes]
-    return numbers
+    return np.append(labels.values.to_numpy(float), np.nan)[labels.codes]

@@ -65,7 +65,7 @@ def _from_text(text: str, names: list[str]) -> tuple[Floats, Floats]:
         at = end
     try:
         parsed = patsy.DesignInfo(list(used.values())).linear_constraint(" ".join(words).strip())
-    except (patsy.PatsyError, ValueError, AssertionError):
+    except (patsy.PatsyError, ValueError, AssertionError, IndexError):
         raise RidgeError(
             f"Cannot read the hypothesis {brief(text)}. Write linear equations in the params, such "
             "as 'a = 0, b = 2 * c', with a name that is a number in backticks."

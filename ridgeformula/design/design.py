@@ -45,7 +45,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Product:
-    """One of patsy's subterms: all products of its variables' columns, the first running fastest."""
+    """One of patsy's subterms: all products of its variables' columns, the first fastest."""
 
     term: str
     variables: list[int]
@@ -238,5 +238,4 @@ def _multiply(product: Product, values: list[Any]) -> Floats:
             columns if result is None else (columns[:, None] * result).reshape(-1, columns.shape[1])
         )
     assert result is not None
-    kept: Floats = result if product.skipped is None else np.delete(result, product.skipped, axis=0)
-    return kept
+    return result if product.skipped is None else np.delete(result, product.skipped, axis=0)

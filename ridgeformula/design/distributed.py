@@ -37,8 +37,7 @@ class Partitions:
         level = [step(part, number) for number, part in enumerate(self.frame.to_delayed())]
         while len(level) > 1:
             level = [join(level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
-        result: T = level[0].compute()
-        return result
+        return level[0].compute()
 
     def per_row(self, function: Callable[[Table], Floats]) -> Any:
         series = partial(_apply, partial(Table.series, function=function), self.read, number=0)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ridgeformula.core.arrays import Floats
 from ridgeformula.design.columns import Labels, as_labels, convert
-from ridgeformula.design.expression import Expression, Factor
+from ridgeformula.design.expression import RUNTIME, Expression, Factor
 from ridgeformula.design.frames import as_series
 from ridgeformula.design.scope import Scope, is_literal
 from ridgeformula.design.table import Table, require_finite
@@ -53,7 +53,7 @@ def is_rowwise(expression: Expression, scope: Scope) -> bool:
 def _run(
     expression: Expression, table: Table, scope: Scope, states: Sequence[State]
 ) -> Floats | Labels:
-    namespace: dict[str, Any] = {"__builtins__": {"__import__": __import__}}
+    namespace: dict[str, Any] = dict(RUNTIME)
     remaining = iter(states)  # transforms take their states in the order that they are called
     for name in expression.names:
         value = scope.resolve(name)
@@ -125,11 +125,11 @@ def _convert(value: Any, expression: Expression, table: Table) -> Floats | Label
     count = len(value.codes) if isinstance(value, Labels) else value.shape[1]
     if count != len(table):
         raise RidgeError(f"it has {count} values for {len(table)} rows. Make it a column")
-    return value  # type: ignore[no-any-return]
+    return value
 
 
 def _integer_labels(labels: Labels, expression: Expression, table: Table) -> Labels:
-    """Integers are computed with as floats, so that they cannot overflow. As labels they go back."""
+    """Arithmetic is done in floats, which do not overflow. As labels, integers go back."""
     from_integers = all(column in table.integers for column, _ in expression.inputs)
     if from_integers and " / " not in expression.source and (labels.values % 1 == 0).all():
         return replace(labels, values=labels.values.astype(int))
@@ -149,7 +149,7 @@ def check_rowwise(
     def values(rows: Any) -> Any:
         value = _run(expression, table.take(rows), scope, states)
         return (
-            np.append(value.values.to_numpy(object), None)[value.codes][None]
+            np.array([*value.values.astype(str), ""], dtype=object)[value.codes][None]
             if isinstance(value, Labels)
             else value
         )

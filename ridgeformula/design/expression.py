@@ -19,6 +19,12 @@ from ridgeformula.errors import RidgeError, brief
 
 MAX_TOKENS = 1000
 
+# What every expression's code needs beside its own names.
+RUNTIME = {
+    "__builtins__": {"__import__": __import__},  # NumPy's methods import from the caller's frame
+    "__counted__": lambda x: x * 1.0 if getattr(x, "dtype", None) == np.bool_ else x,
+}
+
 _PLAIN_NODES = (
     ast.Expression, ast.Call, ast.keyword, ast.Name, ast.Load, ast.Constant, ast.List, ast.Tuple,
     ast.BinOp, ast.UnaryOp, ast.Compare, ast.operator, ast.unaryop, ast.cmpop,
@@ -88,7 +94,12 @@ def parse_factor(tokens: Sequence[Token], columns: Container[str]) -> Factor:
 
 @lru_cache(maxsize=1024)
 def _compile(source: str) -> CodeType:
-    return compile(source, "<formula>", "eval")
+    """NumPy adds two booleans as a logical or. R counts them, and so does this code."""
+    tree = ast.parse(source, mode="eval")
+    for node in list(ast.walk(tree)):
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
+            node.right = ast.Call(ast.Name("__counted__", ast.Load()), [node.right], [])
+    return compile(ast.fix_missing_locations(tree), "<formula>", "eval")
 
 
 def _column(name: str, columns: Container[str]) -> str:

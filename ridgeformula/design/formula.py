@@ -94,7 +94,9 @@ def parse(text: object, names: list[str], weights: str | None = None) -> Formula
         for factor, atom in zip(factors, atoms, strict=True)
         if isinstance(factor, str) and len(atom) > 1
     }
-    formula = Formula(text, response, list(total.terms.values()), total.intercept is not False, aliases)
+    formula = Formula(
+        text, response, list(total.terms.values()), total.intercept is not False, aliases
+    )
     used = {column for factor in formula.compound for column in columns_of(factor)}
     if outcome and all(column in used or column in total.terms for column in outcome):
         raise RidgeError(
@@ -136,7 +138,9 @@ def _split(tokens: list[Token], text: str) -> Iterator[str | list[Token]]:
     for token in tokens:
         symbol = token.text if token.kind == "op" else ""
         if not inner and (symbol in _OPERATORS or symbol == ")" or (symbol == "(" and not atom)):
-            yield from [atom, symbol] if atom else [symbol]
+            if atom:
+                yield atom
+            yield symbol
             atom, depth = [], depth + (symbol == "(") - (symbol == ")")
         elif not inner and symbol == "|":
             raise RidgeError(
@@ -255,9 +259,7 @@ class _Expander:
                 f"For the power, write I({lone}^{power or 'p'})."
             )
         if not power.isdigit() or len(power) > 9 or int(power) < 1:
-            raise RidgeError(
-                "The power of a sum of terms must be 1, 2, 3, ... For arithmetic, use I()."
-            )
+            raise RidgeError("The power of terms must be 1, 2, 3, ... For arithmetic, use I().")
         order = min(int(power), len(base))
         count = sum(math.comb(len(base), size) for size in range(1, min(order, 30) + 1))
         require_size(min(count, 2 ** len({f for term in base.values() for f in term}) - 1), "terms")

@@ -47,7 +47,11 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
 
 def column_names(frame: Any) -> list[str]:
     """Column labels as a formula writes them: the integer 0 is `0`."""
-    labels: list[Any] = np.asarray(frame.columns).tolist() if frame.columns.dtype.kind == "O" else frame.columns.tolist()
+    labels: list[Any] = (
+        np.asarray(frame.columns).tolist()
+        if frame.columns.dtype.kind == "O"
+        else frame.columns.tolist()
+    )
     return labels if set(map(type, labels)) == {str} else list(map(str, labels))
 
 
@@ -95,7 +99,7 @@ def _first_cells(frame: Any) -> Iterable[str]:
 
 
 def align(values: Any, index: pd.Index, name: str) -> pd.Series:
-    """One value for each row of a table. A Series is matched by label, anything else by position."""
+    """One value for each row of a table. A Series is matched by label, the rest by position."""
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if isinstance(values, pd.Series):

@@ -89,10 +89,10 @@ def _name_in(weights: Any, frame: Any, names: list[str]) -> str | None:
 
 
 def _unknown(name: str, text: str, names: list[str], frame: Any) -> RidgeError:
-    spelt_out = [other for other in names if other in text and name in other and other != name]
-    if spelt_out and not spelt_out[0].replace(".", "_").isidentifier() and len(names) > 1:
-        if spelt_out[0].strip() != name:
-            return RidgeError(f"There is no column {name!r}. Write `{spelt_out[0]}` in backticks.")
+    for other in names:  # a name such as a-b, written without its backticks
+        bare = other.replace(".", "_").isidentifier()
+        if not bare and name in other and name != other.strip() and other in text:
+            return RidgeError(f"There is no column {name!r}. Write `{other}` in backticks.")
     return unknown_column(name, names, frame)
 
 

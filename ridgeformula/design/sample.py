@@ -95,8 +95,7 @@ class Sample:
             raise RidgeError(
                 f"{name} has no label for row {brief(table.index[codes.argmin()])}. Give it one."
             )
-        dense: Ints = np.unique(codes, return_inverse=True)[1]
-        return dense
+        return np.unique(codes, return_inverse=True)[1]
 
     def layout(self, unpenalized: object, standardize: Standardize) -> Layout:
         design = self.design
@@ -158,7 +157,7 @@ def _learn_design(formula: Formula, tables: Tables, scope: Scope) -> Design:
     variables = [
         as_variable(factor, *result) for factor, result in zip(factors, surveyed, strict=True)
     ]
-    coding = code(formula, variables, [finding for _, finding in surveyed])
+    coding = code(formula, variables, [finding for _, finding in surveyed], len(preview))
     states, finding = found.get(formula.response, ([], Finding(1)))
     if finding.width > 1:
         raise RidgeError(

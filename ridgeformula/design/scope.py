@@ -16,7 +16,7 @@ from ridgeformula.design.helpers import HELPERS, REPLACEMENTS
 from ridgeformula.design.tokens import lex
 from ridgeformula.errors import RidgeError, suggestion
 
-# A helper's namesake from these libraries, such as math.log or np.poly, is not what a formula means.
+# A helper's namesake from these libraries, such as math.log or np.poly, is not what is meant.
 _LIBRARIES = {"builtins", "math", "numpy", "patsy", "scipy", "sklearn"}
 
 

@@ -40,7 +40,7 @@ class Tally:
         lost = f"{self.incomplete:,} of the {self.given:,} rows have missing values, in {worst}."
         if self.given == self.incomplete + self.weightless:
             if self.weightless:
-                raise RidgeError("No rows are left: every weight is 0. Give positive weights.")
+                raise RidgeError("No rows are left: every weight is zero. Give positive weights.")
             if not self.given:
                 raise RidgeError("The table has no rows. Check how it was read or subset.")
             raise RidgeError(f"No rows are left: {lost} Leave those columns out, or fill them.")
@@ -77,8 +77,7 @@ class Table:
     def numeric(self, name: str, role: str) -> Floats:
         """A column that has to be numbers."""
         if name in self.where:
-            column: Floats = self.numbers[self.where[name]]
-            return column
+            return self.numbers[self.where[name]]
         return _require_numbers(self.labels[name], name, self.index, role)
 
 
@@ -141,7 +140,11 @@ def _copy_block(frame: pd.DataFrame, columns: list[int], out: Floats) -> None:
     if len(frame) > 20_000 and frame.iloc[:, columns[0]].to_numpy().flags.c_contiguous:
         for row, at in zip(out, columns, strict=True):  # long columns need no help from pandas
             column = frame.iloc[:, at]
-            row[:] = column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
+            row[:] = (
+                column.to_numpy()
+                if isinstance(column.dtype, np.dtype)
+                else column.to_numpy(float, na_value=np.nan)
+            )
         return
     whole = len(columns) == frame.shape[1]
     for rows in chunks(len(frame), len(columns) // 8, least=1024):

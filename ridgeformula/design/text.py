@@ -130,7 +130,8 @@ def not_numbers(name: str, labels: Labels, index: pd.Index, role: str) -> RidgeE
     census = Census.of(labels, index)
     check_not_misread(name, census)
     return RidgeError(
-        f"{role} must be numbers, but {name!r} is not: {census.example(next(iter(census.counts)))}. "
+        f"{role} must be numbers, but {name!r} is not: "
+        f"{census.example(next(iter(census.counts)))}. "
         "Convert it to numbers, or read such values as missing with na_values=."
     )
 
@@ -143,7 +144,8 @@ def warn_of_odd_levels(name: str, levels: list[Any]) -> None:
     twins = [listing(group) for group in alike.values() if len(group) > 1]
     if twins:
         warn(
-            f"{name!r} has levels that differ only in letter case or spaces: {'; '.join(twins[:5])}. "
+            f"{name!r} has levels that differ only in letter case or spaces: "
+            f"{'; '.join(twins[:5])}. "
             "They are fitted as separate levels. Merge them with .str.strip().str.lower()."
         )
     marks = [level for key, group in alike.items() if key in _MISSING_MARKS for level in group]

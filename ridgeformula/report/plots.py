@@ -202,8 +202,9 @@ def boxes(ax: Axes | None, values: Mapping[str, Floats], ylabel: str) -> Axes:
         medianprops={"color": RED, "linewidth": 1.5},
         flierprops={"markersize": 3, "markeredgecolor": GREY},
     )
-    slant = {"rotation": 30, "ha": "right"} if sum(map(len, values)) > 55 else {}
-    ax.set_xticks(range(1, len(values) + 1), [literal(label, 24) for label in values], **slant)
+    ax.set_xticks(range(1, len(values) + 1), [literal(label, 24) for label in values])
+    if sum(map(len, values)) > 55:
+        ax.tick_params(axis="x", labelrotation=30)
     everything = np.concatenate(columns)
     if len(everything) and 0 < 20 * everything.min() < everything.max():
         ax.set_yscale("log")

@@ -41,7 +41,7 @@ def number(value: float, digits: int = 4) -> str:
 
 
 class Table(SimpleTable):  # type: ignore[misc]
-    """Rows of text whose first cell is a label. With no header, they hold two (label, value) pairs."""
+    """Rows of text that start with a label. With no header, each is two (label, value) pairs."""
 
     def __init__(
         self,
@@ -84,7 +84,8 @@ class Table(SimpleTable):  # type: ignore[misc]
 
     def as_html(self, **_: Any) -> str:
         def cell(tag: str, text: str, align: str, span: int = 1) -> str:
-            return f'<{tag} colspan="{span}" style="text-align:{align};padding:2px 10px">{html.escape(text)}</{tag}>'
+            style = f"text-align:{align};padding:2px 10px"
+            return f'<{tag} colspan="{span}" style="{style}">{html.escape(text)}</{tag}>'
 
         head = [[cell("th", title, "center", span) for title, span in self.groups]]
         head.append([cell("th", text, "right") for text in self.header])

@@ -95,7 +95,7 @@ class RidgeResults(Figures):
         --------
         >>> model.fit(k=5).get_prediction(data.head(1)).summary_frame().round(1)
             mean  mean_se  mean_ci_lower  mean_ci_upper  obs_ci_lower  obs_ci_upper
-        0  937.6     10.0          917.4          957.8         864.7        1010.5
+        0  937.6     10.0          917.5          957.7         864.7        1010.5
         """
         if is_dask(new):
             raise RidgeError("get_prediction takes a table in memory. Use it in map_partitions.")

@@ -138,8 +138,7 @@ class Estimates:
 
     def _standardized(self, coefficients: Floats) -> Floats:
         """From coefficients (columns, ...) to the predictors' effects per standard deviation."""
-        scaled: Floats = (coefficients[1:].T * self._fit.scaling.spread[1:-1]).T
-        return scaled
+        return (coefficients[1:].T * self._fit.scaling.spread[1:-1]).T
 
     # The estimates
 
@@ -238,10 +237,12 @@ class Estimates:
     def scale(self) -> float:
         """The error variance, ``ssr / df_resid``.
 
-        Individual penalties are learnt from y, so with them it is at least the common fit's.
+        Individual penalties are learnt from y, which makes that too small, while the common
+        fit's holds the bias that they remove. With them it is raised halfway to the common fit's.
         """
         individual = self._record.individual
-        return self._fit.scale if individual is None else max(self._fit.scale, individual.scale)
+        own = self._fit.scale
+        return own if individual is None else max(own, (own + individual.scale) / 2)
 
     @property
     def rsquared(self) -> float:
@@ -278,7 +279,7 @@ class Estimates:
         Examples
         --------
         >>> round(float(model.fit(k=0).vif["hc"]), 1), round(float(model.fit(k=5).vif["hc"]), 1)
-        (98.6, 0.5)
+        (98.6, 0.8)
         """
         lengths = self._fit.scaling.spread[1:-1] ** 2 * self._record.setting.moments.weight
         variances = self._fit.column_variances(frequentist=True)[1:]
@@ -297,7 +298,7 @@ class Estimates:
         Examples
         --------
         >>> round(model.fit(k=5).k_as("glmnet"), 3)
-        5.141
+        5.14
         """
         if self._record.individual is not None:
             raise RidgeError("No single penalty gives this fit. Fit with individual=False.")

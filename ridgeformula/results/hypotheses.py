@@ -65,7 +65,7 @@ class Tests(Estimates):
         return pd.DataFrame(interval(*self._ols_table, self._ols.df_resid, alpha), self._names)
 
     def _contrast(self, matrix: Floats) -> tuple[Floats, Floats]:
-        """The OLS estimates of ``matrix @ params``, and loadings whose products are their covariance."""
+        """The OLS estimates of ``matrix @ params``, and the loadings of their covariance."""
         ols = self._ols
         rows = self._design.to_rows(matrix, ols.scaling.origin)
         loadings = ols.loadings(rows) * ols.scale**0.5
@@ -89,7 +89,7 @@ class Tests(Estimates):
         Examples
         --------
         >>> round(float(results.t_test("jant = jult").pvalue), 2)
-        0.56
+        0.61
         """
         from statsmodels.stats.contrast import ContrastResults
 

@@ -69,8 +69,7 @@ def _pilot_k(spectrum: Spectrum) -> float:
 
     def aicc(ks: Floats) -> Floats:
         df = spectrum.df_resid(ks)
-        score: Floats = np.log(spectrum.rss(ks) + 1e-300) + 2 * (spectrum.nobs - df + 1) / (df - 2)
-        return score
+        return np.log(spectrum.rss(ks) + 1e-300) + 2 * (spectrum.nobs - df + 1) / (df - 2)
 
     # Where OLS would interpolate, even the strict GCV often runs towards that.
     score, least_df = (strict_gcv, 1.01) if spectrum.ols_df else (aicc, 2.01)
@@ -158,8 +157,7 @@ class Resamples:
 
     def msep(self, ks: Floats) -> Floats:
         each = self.by_split(ks)
-        mean: Floats = each.sum(axis=0) / len(each)
-        return mean
+        return each.sum(axis=0) / len(each)
 
 
 def resample(
@@ -173,7 +171,8 @@ def resample(
         sampled = splits.loss(truth[0] + draw.train_errors, truth[1] + draw.test_errors)
         k_range = sampled.k_range(k_max)
         ks.append(minimize_over_k(sampled, k_range))
-        small, large = min(small, np.min(k_range.small)), max(large, np.max(k_range.large))
+        small = min(small, float(np.min(k_range.small)))
+        large = max(large, float(np.max(k_range.large)))
         base = splits.n_test + squares(splits.test_free).sum(axis=1)
         reach = (sampled.d**2 * squares(sampled.test))[..., None]
         # A split whose test rows all belong to lost levels counts for nothing.

@@ -112,8 +112,7 @@ class Individual:
             # A column whose length comes from one row would be extrapolated from that row.
             share = squares(cells, axis=-2) * inverse(lengths**2)
             variances *= np.maximum(1 - share, 1 / nobs)
-        result: Floats = variances
-        return result
+        return variances
 
     def _pooled(self, values: Floats) -> Floats:
         """Values (..., penalised columns) with each factor's replaced by their mean, in place."""

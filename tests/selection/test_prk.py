@@ -1,0 +1,163 @@
+import numpy as np
+import pytest
+from numpy.random import default_rng
+from numpy.testing import assert_allclose
+
+from ridgeformula import PrK, RidgeError, RidgePrK
+from ridgeformula.selection.bootstrap import Pilot, Plan
+from tests.helpers import Case, argmin_k, arrays, each_case, mixed_table, r_model
+
+
+def pilot_by_hand(case, kind="ridge"):
+    """Fitted values, errors to resample, and their variance."""
+    n = case.n
+
+    def criterion(k):
+        rss, edf = (case.residuals(k) ** 2).sum(), case.edf(k)
+        if case.z.shape[1] >= n:
+            return np.log(rss) + 2 * (edf + 1) / (n - edf - 2) if edf < n - 2 else np.inf
+        return rss / (n - 1 - edf) ** 2
+
+    k = argmin_k(criterion) if kind == "ridge" else 0
+    errors, rest = case.residuals(k), np.eye(n) - case.smoother(k)
+    fitted, variance = (
+        case.target - errors,
+        errors @ errors / (n if kind == "ols" else np.trace(rest @ rest)),
+    )
+    if kind == "ridge":
+        errors = (errors - errors.mean()) / errors.std() * variance**0.5
+    return fitted, errors, variance
+
+
+def draws_of(case, prk, errors):
+    """The splits of fit(rng=0), with its choices among these errors."""
+    rng = default_rng(0)
+    plan = Plan.of(case.model._problem, prk.n_splits, prk.test_size, rng)
+    for draw in plan.draws(Pilot(None, None, errors), prk.n_reps, rng):
+        yield from zip(draw.train, draw.test, draw.train_errors, draw.test_errors, strict=True)
+
+
+def assert_algorithm_1(case, prk):
+    fitted, errors, _ = pilot_by_hand(case, prk.pilot)
+    ks = case.model.fit(prk).k_distribution
+    for split, (train, test, train_errors, test_errors) in enumerate(draws_of(case, prk, errors)):
+        assert sorted([*train, *test]) == list(range(case.n))
+        assert len(test) == round(case.n * prk.test_size)
+        for rep in range(prk.n_reps):
+            y, y0 = fitted[train] + train_errors[:, rep], fitted[test] + test_errors[:, rep]
+
+            def loss(k, y=y, y0=y0, train=train, test=test):
+                return np.mean((y0 - case.smoother(k, train, test) @ y) ** 2)
+
+            expected, k = argmin_k(loss, high=min(prk.k_max, 1e8)), ks[split, rep]
+            if expected < 1e-6:
+                assert k == 0
+            elif expected > 1e7:
+                assert k == np.inf
+            else:
+                assert_allclose(k, expected, rtol=1e-4)
+    return ks
+
+
+@each_case
+def test_each_k_i_is_that_of_algorithm_1_as_a_loop(case):
+    assert_algorithm_1(case, PrK(n_splits=10, n_reps=5))
+
+
+def test_the_papers_settings_take_the_mean_of_bounded_k_i():
+    case = Case(30, 5, seed=3)
+    ks = assert_algorithm_1(case, PrK.paper())
+    assert len(ks) == 200
+    assert_allclose(case.model.fit("prk-paper").k, ks.mean())
+
+
+@each_case
+def test_closed_form_msep_is_the_monte_carlo_average(case):
+    results, rng = case.model.fit(), default_rng(1)
+    fitted, errors, variance = pilot_by_hand(case)
+    splits = [draw[:2] for draw in draws_of(case, PrK(), errors)]
+
+    def equation_8(k):
+        total = 0
+        for train, test in splits:
+            a = case.smoother(k, train, test)
+            bias = fitted[test] - a @ fitted[train]
+            total += (bias @ bias + variance * (len(test) + (a**2).sum())) / len(test)
+        return total / len(splits) / case.y_variance
+
+    losses = []
+    for train, test in splits:
+        y = fitted[:, None] + rng.choice(errors, (case.n, 3000))
+        losses.append(np.mean((y[test] - case.smoother(results.k, train, test) @ y[train]) ** 2))
+    assert_allclose(results.msep, np.mean(losses) / case.y_variance, rtol=0.01)
+    assert_allclose(results.msep, equation_8(results.k), rtol=1e-6)
+    assert_allclose(results.k, argmin_k(equation_8, size=35), rtol=1e-4)
+    assert_allclose(case.model.fit(k=2).msep, equation_8(2), rtol=1e-6)
+
+
+def test_pollution_gives_the_expected_figures(model):
+    fits = [model.fit(rng=seed) for seed in range(60)]
+    ks, mseps = [r.k for r in fits], [r.msep for r in fits]
+    assert_allclose([np.mean(ks), np.std(ks)], [10.1, 1.0], atol=0.4)
+    assert_allclose([np.mean(mseps), np.std(mseps)], [0.453, 0.008], atol=0.004)
+    assert_allclose(np.mean([r.edf for r in fits]), 10.9, atol=0.2)
+    assert_allclose(
+        np.quantile([r.k_distribution for r in fits], [0.25, 0.5, 0.75]), [3, 8, 17], rtol=0.15
+    )
+
+
+def test_the_same_call_gives_the_same_answer(model):
+    assert model.fit().k == model.fit().k == model.fit(rng=np.int64(0)).k != model.fit(rng=1).k
+    assert model.fit(rng=default_rng(5)).k == model.fit(rng=default_rng(5)).k
+    assert model.fit("gcv").k_distribution.equals(model.fit().k_distribution)
+
+
+def test_statistics_reduce_the_k_i(model):
+    ks = model.fit().k_distribution
+    assert model.fit(PrK(statistic="median")).k == ks.median()
+    assert model.fit(PrK(statistic=lambda values: np.sort(values)[150])).k == sorted(ks)[150]
+    assert model.fit(PrK(k_max=2)).k == 2
+
+
+def test_infinite_k_i_are_described_without_nan():
+    rng = default_rng(3)
+    ks = RidgePrK(rng.normal(size=40), rng.normal(size=(40, 5))).fit().k_distribution
+    assert np.isinf(ks).sum() > 50
+    described = ks.describe()
+    assert described["75%"] == described["mean"] == np.inf
+    assert described["min"] == ks.min()
+
+
+def test_a_split_that_loses_an_unpenalised_level_does_not_distort_k():
+    table = mixed_table(40)
+    table.loc[[0, 1, 2], "g"] = ["aa", "zz", "zz"]
+    shifted = table.assign(y=table.y + 1e4 * table.g.isin(["aa", "zz"]))
+    renamed = table.assign(g=table.g.replace("aa", "t"))
+    fits = [
+        RidgePrK.from_formula("y ~ g + u + v + x", t, unpenalized="g").fit()
+        for t in (table, shifted, renamed)
+    ]
+    for other in fits[1:]:
+        assert_allclose(other.k_distribution, fits[0].k_distribution, rtol=1e-5)
+        assert_allclose([other.k, other.rmsep], [fits[0].k, fits[0].rmsep], rtol=1e-6)
+    without = RidgePrK.from_formula("y ~ g + u + v + x", table.iloc[3:], unpenalized="g").fit()
+    assert_allclose(fits[0].rmsep, without.rmsep, rtol=0.1)
+
+
+def test_where_ols_interpolates_two_residual_df_are_kept():
+    results = r_model("gasoline")[0].fit("gcv-paper")
+    assert_allclose(results.df_resid, 2)
+    assert "stopped at 2 residual" in str(results.summary())
+
+
+def test_many_rows_honour_the_test_size():
+    x, y, _ = arrays(5000, 3)
+    assert_allclose(RidgePrK(y, x).fit(PrK(test_size=0.1))._bootstrap.n_train, 4500, rtol=0.01)
+
+
+def test_prk_needs_three_rows_more_than_the_unpenalised_columns(d):
+    assert RidgePrK.from_formula("y ~ u + v", d.head(4)).fit().msep > 0
+    small = RidgePrK.from_formula("y ~ u", d.head(3))
+    with pytest.raises(RidgeError, match="at least 4 rows"):
+        small.fit()
+    assert "too few rows" in str(small.fit(k=1).summary())
