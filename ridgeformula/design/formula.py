@@ -255,8 +255,8 @@ class _Expander:
         )
         if lone is not None and power != "1":
             raise RidgeError(
-                f"In a formula ^ and ** cross terms, so {lone}^{power or 'p'} would be just {lone}. "
-                f"For the power, write I({lone}^{power or 'p'})."
+                f"In a formula ^ and ** cross terms, so {lone}^{power or 'p'} would be just "
+                f"{lone}. For the power, write I({lone}^{power or 'p'})."
             )
         if not power.isdigit() or len(power) > 9 or int(power) < 1:
             raise RidgeError("The power of terms must be 1, 2, 3, ... For arithmetic, use I().")

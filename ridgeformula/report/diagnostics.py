@@ -71,7 +71,7 @@ def panels(axes: Any, fitted: Floats, residuals: Floats, influence: pd.DataFrame
     for ax in (first, fourth):
         ax.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
     second.axline((0, 0), slope=1, color=GREY, linewidth=0.8, linestyle="--")
-    bins = np.array_split(np.argsort(fitted), min(max(len(fitted) // 12, 1), 20))
+    bins = np.array_split(np.argsort(fitted), min(round(len(fitted) ** (1 / 3)), 20))
     for ax, values in ((first, residuals), (third, root)):
         ax.plot(
             [fitted[rows].mean() for rows in bins],

@@ -36,11 +36,11 @@ def trace(
     segments = list(np.stack(np.broadcast_arrays(ks, path[rest]), axis=-1))
     ax.set_xscale("log")
     ax.add_collection(LineCollection(segments, colors="0.8", linewidths=0.5, zorder=1))
-    ax.axhline(0, color="0.3", linewidth=0.6)
+    ax.plot(ks[[0, -1]], [0, 0], color="0.3", linewidth=0.6)
     palette = [colormaps["tab10"](at) for at in (0, 1, 2, 3, 4, 5, 6, 8, 9)]
     colours = [palette[at % len(palette)] for at in range(len(labelled))]
-    for row, colour in zip(labelled, colours, strict=True):
-        ax.plot(ks, path[row], color=colour, linewidth=1.3)
+    for at, (row, colour) in enumerate(zip(labelled, colours, strict=True)):
+        ax.plot(ks, path[row], "-" if at < len(palette) else "--", color=colour, linewidth=1.3)
     ax.autoscale_view()
     labels = [literal(names[row], 24) for row in labelled]
     # The lines meet at 0 on the right, so their labels go in a margin on the left.
@@ -143,7 +143,7 @@ def k_distribution(ax: Axes | None, ks: Floats, k: float) -> Axes:
     span = np.append(logs, np.log10(k) if 0 < k < np.inf else logs[:1] if len(logs) else 0.0)
     low, high = np.floor(span.min()), np.floor(span.max()) + 1
     width = (high - low) / 24
-    ax.hist(logs, np.linspace(low, high, 25).tolist(), color=BLUE, edgecolor="white", linewidth=0.5)
+    ax.hist(logs, np.linspace(low, high, 25).tolist(), color=(BLUE, 0.45), edgecolor="white", linewidth=0.5)
     ends = low - 2.5 * width, high + 2.5 * width
     ax.bar_label(ax.bar(ends, [(ks == 0).sum(), np.isinf(ks).sum()], width, color=GREY), padding=2)
     _mark(ax, np.log10(k) if 0 < k < np.inf else ends[bool(k)], k)

@@ -1,0 +1,108 @@
+"""Time everything around the fit, small and large, and the formula interface against statsmodels'.
+
+python benchmarks/features.py
+"""
+
+import io
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import statsmodels.formula.api as smf
+from threadpoolctl import threadpool_limits
+from timing import make_frame, milliseconds, print_header, print_row
+
+from ridgeformula import RidgePrK, compare, load
+
+SHAPES = [(60, 15), (200, 5_000), (10_000, 200), (1_000_000, 20)]
+
+
+def against_statsmodels():
+    levels = np.array([f"level {j}" for j in range(50)])
+    frame = make_frame(1_000_000, 5).assign(g=np.random.default_rng(0).choice(levels, 1_000_000))
+    formula, row = "y ~ x0 + x1 + x2 + x3 + x4 + g", frame.head(1)
+    ours, theirs = RidgePrK.from_formula(formula, frame).fit(), smf.ols(formula, frame).fit()
+
+    def importing(module):
+        return lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
+
+    pairs = {
+        "fit": (lambda: RidgePrK.from_formula(formula, frame).fit(), lambda: smf.ols(formula, frame).fit()),
+        "predict all rows": (lambda: ours.predict(frame), lambda: theirs.predict(frame)),
+        "predict one row": (lambda: ours.predict(row), lambda: theirs.predict(row)),
+        "start Python and import": (importing("ridgeformula"), importing("statsmodels.formula.api")),
+    }
+    print_header("task", "ridgeformula", "statsmodels", "ratio")
+    for task, calls in pairs.items():
+        times = [milliseconds(call, budget=3) for call in calls]
+        print_row(task, *times, times[1] / times[0])
+
+
+def tasks(frame, file):
+    """Each task starts from new results, so that nothing is cached but the decomposition."""
+    x, y = frame.drop(columns="y").to_numpy(), frame["y"].to_numpy()
+    model = RidgePrK.from_formula("y ~ .", frame)
+    results = model.fit()
+
+    def drawing(plot):
+        def draw():
+            figure = np.ravel(getattr(results, plot)())[0].figure
+            figure.savefig(io.BytesIO(), format="png")
+            plt.close(figure)
+
+        return draw
+
+    methods = ["prk", "gcv", "reml", "loocv", "kfold"]
+    plots = ["trace", "selection", "k_distribution", "coefficients", "diagnostics"]
+    return {
+        "build from a formula": lambda: RidgePrK.from_formula("y ~ .", frame),
+        "build from arrays": lambda: RidgePrK(y, x),
+        **{f'`fit("{method}")`': lambda method=method: model.fit(method) for method in methods},
+        "`fit(individual=True).msep`": lambda: model.fit(individual=True).msep,
+        "`fit().summary()`": lambda: str(model.fit().summary()),
+        "`predict`": lambda: results.predict(frame),
+        "`get_prediction`": lambda: results.get_prediction(frame).summary_frame(),
+        "`get_influence`": lambda: results.get_influence().summary_frame(),
+        "`compare`, 5 draws": lambda: compare(model, ["ols", "gcv", "prk"], n_draws=5),
+        **{f"`plot_{plot}`": drawing(f"plot_{plot}") for plot in plots},
+        "`save`": lambda: results.save(file),
+        "`load`": lambda: load(file),
+    }
+
+
+def everything_else():
+    columns = []
+    with tempfile.TemporaryDirectory() as folder:
+        for shape in SHAPES:
+            calls = tasks(make_frame(*shape), Path(folder) / "fit")
+            columns.append({task: milliseconds(call, 0.2) for task, call in calls.items()})
+    print_header("task", *(f"{n:,} x {p:,}" for n, p in SHAPES))
+    for task in columns[0]:
+        print_row(task, *(column[task] for column in columns))
+
+
+def growth():
+    print_header("rows x columns", "fit and summary, ms", "peak extra memory, MB", "the table, MB")
+    for n, p in [(100_000, 20), (1_000_000, 20), (10_000_000, 20), (200, 20_000)]:
+        frame = make_frame(n, p)
+
+        def fit(frame=frame):
+            return str(RidgePrK.from_formula("y ~ .", frame).fit().summary())
+
+        time = milliseconds(fit)
+        tracemalloc.start()
+        fit()
+        print_row(f"{n:,} x {p:,}", time, tracemalloc.get_traced_memory()[1] / 1e6, n * (p + 1) * 8e-6)
+        tracemalloc.stop()
+
+
+if __name__ == "__main__":
+    plt.switch_backend("Agg")
+    with threadpool_limits(1):
+        against_statsmodels()
+        everything_else()
+        growth()
