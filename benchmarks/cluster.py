@@ -31,7 +31,9 @@ def read(log, number, rows=PARTITION):
     rng = np.random.default_rng(number)
     x = rng.normal(size=(20, rows))
     x += rng.normal(size=rows)
-    return pd.DataFrame(x.T, copy=False).add_prefix("x").assign(y=SLOPES @ x + rng.normal(size=rows))
+    return (
+        pd.DataFrame(x.T, copy=False).add_prefix("x").assign(y=SLOPES @ x + rng.normal(size=rows))
+    )
 
 
 def fit(count, log):
@@ -47,7 +49,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=100_000_000)
     count = parser.parse_args().rows // PARTITION
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, memory_limit="2GB", host="127.0.0.1", dashboard_address=None)
+    cluster = LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        memory_limit="2GB",
+        host="127.0.0.1",
+        dashboard_address=None,
+    )
     with cluster, Client(cluster) as client, tempfile.TemporaryDirectory() as folder:
         first, seconds = fit(count, Path(folder) / "first")
         print(f"Largest error in a slope: {np.abs(first.params.iloc[1:] - SLOPES).max():.1e}")
@@ -55,7 +63,9 @@ def main():
         threading.Timer(seconds / 2, os.kill, [min(workers), signal.SIGKILL]).start()
         second, _ = fit(count, Path(folder) / "second")
         print("A worker was replaced:", set(client.run(os.getpid).values()) != workers)
-        print("The answer is identical:", second.k == first.k and second.params.equals(first.params))
+        print(
+            "The answer is identical:", second.k == first.k and second.params.equals(first.params)
+        )
 
 
 if __name__ == "__main__":

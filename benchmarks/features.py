@@ -31,10 +31,16 @@ def against_statsmodels():
         return lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
 
     pairs = {
-        "fit": (lambda: RidgePrK.from_formula(formula, frame).fit(), lambda: smf.ols(formula, frame).fit()),
+        "fit": (
+            lambda: RidgePrK.from_formula(formula, frame).fit(),
+            lambda: smf.ols(formula, frame).fit(),
+        ),
         "predict all rows": (lambda: ours.predict(frame), lambda: theirs.predict(frame)),
         "predict one row": (lambda: ours.predict(row), lambda: theirs.predict(row)),
-        "start Python and import": (importing("ridgeformula"), importing("statsmodels.formula.api")),
+        "start Python and import": (
+            importing("ridgeformula"),
+            importing("statsmodels.formula.api"),
+        ),
     }
     print_header("task", "ridgeformula", "statsmodels", "ratio")
     for task, calls in pairs.items():
@@ -96,7 +102,9 @@ def growth():
         time = milliseconds(fit)
         tracemalloc.start()
         fit()
-        print_row(f"{n:,} x {p:,}", time, tracemalloc.get_traced_memory()[1] / 1e6, n * (p + 1) * 8e-6)
+        print_row(
+            f"{n:,} x {p:,}", time, tracemalloc.get_traced_memory()[1] / 1e6, n * (p + 1) * 8e-6
+        )
         tracemalloc.stop()
 
 

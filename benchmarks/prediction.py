@@ -68,7 +68,9 @@ def main():
             (name, seed, *result)
             for seed in options.seeds
             for at, name in enumerate(index.index)
-            for result in one_set(options.folder / f"{name}.csv.gz", np.random.default_rng([seed, at]))
+            for result in one_set(
+                options.folder / f"{name}.csv.gz", np.random.default_rng([seed, at])
+            )
         ],
         columns=["set", "seed", "method", "regret", "coverage", "width"],
     )
@@ -78,12 +80,17 @@ def main():
     print_header("method", "all", *by_class.index, "over RidgeCV", "sets better than RidgeCV")
     for method in regret:
         means = [regret[method].mean(), *by_class[method]]
-        ratio, wins = means[0] / regret["RidgeCV"].mean(), (regret[method] < regret["RidgeCV"]).sum()
+        ratio, wins = (
+            means[0] / regret["RidgeCV"].mean(),
+            (regret[method] < regret["RidgeCV"]).sum(),
+        )
         print_row(method, *(f"{mean:.3f}" for mean in means), f"{ratio:.2f}", str(wins))
     gains = regret["RidgeCV"] - regret["individual"]
     rest = regret.drop(gains.idxmax()).mean()
     print(f"\nWithout {gains.idxmax()}, over RidgeCV:", (rest / rest["RidgeCV"]).round(2).to_dict())
-    by_seed = runs.groupby(["seed", "set", "method"])["regret"].mean().unstack().groupby("seed").mean()
+    by_seed = (
+        runs.groupby(["seed", "set", "method"])["regret"].mean().unstack().groupby("seed").mean()
+    )
     print("\nBy seed, over RidgeCV:", by_seed.div(by_seed["RidgeCV"], axis=0).round(2), sep="\n")
     print_header("method", "mean coverage", "lowest set", "widest set, in sd(y)")
     for method in OURS:

@@ -16,7 +16,9 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda p: p.name
+)
 def test_a_pages_examples_print_what_it_shows(page, capsys):
     namespace = {"__name__": __name__}
     for code, shown in EXAMPLE.findall(page.read_text("utf-8")):

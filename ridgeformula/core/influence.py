@@ -18,7 +18,7 @@ def residuals(rows: Floats, spectrum: Spectrum, ks: Floats) -> tuple[Floats, Flo
     """
     u = rows[:, spectrum.n_free : -1]
     slack = 1 - squares(rows[:, :-1])
-    alone = (slack < _FULL_LEVERAGE) | (spectrum.ols_df == 0)
+    alone = (slack < _FULL_LEVERAGE) | (spectrum.ols_df + spectrum.repeats == 0)
     # A row that OLS fits exactly has 0 / 0 at k = 0. A k too small to matter gives the limit.
     shrinkage = spectrum.shrinkage(np.maximum(ks, 1e-14 * spectrum.d.min(initial=1e100) ** 2)).T
     errors = u @ (spectrum.c[:, None] * shrinkage)

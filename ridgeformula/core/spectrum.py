@@ -64,6 +64,21 @@ def _product(left: Floats, right: Floats) -> Floats:
     return left * right if left.shape[-1] == 1 else left @ right
 
 
+def _repeats(axes: Axes, nobs: int) -> int:
+    """How many rows are copies, if wide data fit exactly only because of them; else 0.
+
+    Counted as residual degrees of freedom, they would pass for proof that there is no noise.
+    """
+    rank = len(axes.free.d) + len(axes.penalized.d)
+    if not (rank < nobs < 2 * rank and len(axes.penalized.d) < axes.overlap.shape[1]):
+        return 0
+    # Then the hat matrix links each row to its copies and to nothing else.
+    u = np.hstack([axes.free.u(), axes.penalized.u()])
+    u *= inverse(np.sqrt(squares(u)))[:, None]
+    cosines = np.abs(u @ u.T)
+    return nobs - rank if (cosines * (1 - cosines) < 1e-6).all() else 0
+
+
 @dataclass(frozen=True)
 class Spectrum:
     """A ridge problem in the coordinates of its singular vectors.
@@ -76,6 +91,7 @@ class Spectrum:
     c: Floats  # y on the penalised axes
     ols_rss: float  # exactly 0 where what is left is rounding error
     nobs: int
+    repeats: int = 0  # rows that copy others where OLS interpolates; they add no residual df
 
     @classmethod
     def of(cls, axes: Axes, y: Floats, y_noise: float, nobs: int) -> Spectrum:
@@ -90,7 +106,8 @@ class Spectrum:
             left = left - axes.free.u() @ more_free - matrix @ slopes
         rss = float(squares(left[:, 0]))
         exact = rss <= y_noise**2 or nobs <= len(free_y) + len(c)
-        return cls(axes, free_y[:, 0], c[:, 0], 0.0 if exact else rss, nobs)
+        repeats = _repeats(axes, nobs) if exact else 0
+        return cls(axes, free_y[:, 0], c[:, 0], 0.0 if exact else rss, nobs, repeats)
 
     @property
     def d(self) -> Floats:
@@ -103,9 +120,14 @@ class Spectrum:
         return len(self.free_y)
 
     @property
+    def n_distinct(self) -> int:
+        """The n of ``n - edf``."""
+        return self.nobs - self.repeats
+
+    @property
     def ols_df(self) -> int:
         """The residual degrees of freedom at k = 0."""
-        return self.nobs - self.n_free - len(self.d)
+        return self.n_distinct - self.n_free - len(self.d)
 
     @cached_property
     def v(self) -> Floats:
@@ -149,10 +171,10 @@ class Spectrum:
         """The smallest k that leaves `df` residual degrees of freedom."""
         if df <= self.ols_df:
             return 0.0
-        if df >= self.nobs - self.n_free:
+        if df >= self.n_distinct - self.n_free:
             return np.inf
         # 1 / edf is concave in k, so Newton's steps rise to the root and never pass it.
-        target, k, d2 = self.nobs - self.n_free - df, 0.0, self.d**2
+        target, k, d2 = self.n_distinct - self.n_free - df, 0.0, self.d**2
         for _ in range(200):
             h = d2 / (d2 + k)
             total = float(h.sum())

@@ -143,7 +143,13 @@ def k_distribution(ax: Axes | None, ks: Floats, k: float) -> Axes:
     span = np.append(logs, np.log10(k) if 0 < k < np.inf else logs[:1] if len(logs) else 0.0)
     low, high = np.floor(span.min()), np.floor(span.max()) + 1
     width = (high - low) / 24
-    ax.hist(logs, np.linspace(low, high, 25).tolist(), color=(BLUE, 0.45), edgecolor="white", linewidth=0.5)
+    ax.hist(
+        logs,
+        np.linspace(low, high, 25).tolist(),
+        color=(BLUE, 0.45),
+        edgecolor="white",
+        linewidth=0.5,
+    )
     ends = low - 2.5 * width, high + 2.5 * width
     ax.bar_label(ax.bar(ends, [(ks == 0).sum(), np.isinf(ks).sum()], width, color=GREY), padding=2)
     _mark(ax, np.log10(k) if 0 < k < np.inf else ends[bool(k)], k)

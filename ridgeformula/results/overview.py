@@ -121,6 +121,8 @@ def _notes(results: Tests) -> list[str]:
         notes.append(
             "OLS would interpolate. The search for k stopped at 2 residual degrees of freedom."
         )
+    if spectrum.repeats:
+        notes.append(f"{spectrum.repeats:,} rows are copies of others, and add no residual df.")
     if results._fit.singular:
         notes.append("The design is singular, and this is the minimum-norm fit.")
     if results._bootstrap_if_any is None:

@@ -74,9 +74,9 @@ class Selector(Protocol):
 def require_rows(problem: Problem, method: str, spare: int = 3) -> None:
     """Refuse a problem with too few rows, beyond those that the unpenalised terms use up."""
     needed = problem.spectrum.n_free + spare
-    if problem.nobs < needed:
+    if problem.spectrum.n_distinct < needed:
         raise RidgeError(
-            f"{method} needs at least {needed} rows for this model, and there are {problem.nobs}. "
+            f"{method} needs at least {needed} rows for this model, and there are {problem.spectrum.n_distinct}. "
             "Fix the penalty with fit(k=...) instead."
         )
 

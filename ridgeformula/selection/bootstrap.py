@@ -69,7 +69,7 @@ def _pilot_k(spectrum: Spectrum) -> float:
 
     def aicc(ks: Floats) -> Floats:
         df = spectrum.df_resid(ks)
-        return np.log(spectrum.rss(ks) + 1e-300) + 2 * (spectrum.nobs - df + 1) / (df - 2)
+        return np.log(spectrum.rss(ks) + 1e-300) + 2 * (spectrum.n_distinct - df + 1) / (df - 2)
 
     # Where OLS would interpolate, even the strict GCV often runs towards that.
     score, least_df = (strict_gcv, 1.01) if spectrum.ols_df else (aicc, 2.01)

@@ -32,4 +32,4 @@ class FixedEDF:
                 f"edf must be from {least} (the intercept and unpenalised terms alone) to {most} "
                 f"(OLS) for this model, not {self.edf:g}."
             )
-        return Selection(spectrum.k_for_df_resid(problem.nobs - self.edf), "fixed edf")
+        return Selection(spectrum.k_for_df_resid(spectrum.n_distinct - self.edf), "fixed edf")

@@ -39,7 +39,7 @@ class GCV:
         uncounted = problem.layout.intercept and not self.count_intercept
 
         def score(ks: Floats) -> Floats:
-            return problem.nobs * spectrum.rss(ks) / (spectrum.df_resid(ks) + uncounted) ** 2
+            return spectrum.n_distinct * spectrum.rss(ks) / (spectrum.df_resid(ks) + uncounted) ** 2
 
         k = best_k(score, spectrum)
         ks = display_grid(spectrum, k)

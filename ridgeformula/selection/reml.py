@@ -19,7 +19,7 @@ class REML:
     def select(self, problem: Problem, rng: Generator) -> Selection:
         require_rows(problem, "REML", spare=2)
         spectrum = problem.spectrum
-        d2, df = spectrum.d**2, problem.nobs - spectrum.n_free
+        d2, df = spectrum.d**2, spectrum.n_distinct - spectrum.n_free
         if not len(d2) or (spectrum.ols_df and not spectrum.ols_rss):
             return Selection(0.0, "REML")  # nothing to shrink, or no noise to shrink away
 

@@ -185,3 +185,12 @@ def test_a_bad_option_says_how_to_mend_it(model, call, message):
 def test_an_unknown_keyword_is_a_type_error(model):
     with pytest.raises(TypeError, match="alpha"):
         model.fit(alpha=1)
+
+
+@pytest.mark.parametrize("method", ["gcv", "reml"])
+def test_copied_rows_in_wide_data_are_not_taken_for_a_noiseless_fit(method):
+    case, counts = Case(20, 40), np.r_[2, 3, np.ones(18, int)]
+    copied = RidgePrK(case.y.repeat(counts), case.x.repeat(counts, axis=0)).fit(method)
+    weighted = RidgePrK(case.y, case.x, weights=counts).fit(method)
+    assert_allclose([copied.k, copied.scale], [weighted.k, weighted.scale], rtol=1e-6)
+    assert copied.pvalues.isna().all()
