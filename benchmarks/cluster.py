@@ -1,4 +1,4 @@
-"""Fit 100 million rows x 20 columns (16 GB) on two local workers of 2 GB, then again with one killed.
+"""Fit 100 million rows x 20 columns (16 GB) on two workers of 2 GB, then with one killed.
 
 python benchmarks/cluster.py [--rows 100000000]
 """

@@ -42,6 +42,12 @@ class Decomposition:
             return self.left.mT @ columns
         return inverse(self.d)[..., None] * (self.v().mT @ (self._matrix.mT @ columns))
 
+    def expand(self, coordinates: Floats) -> Floats:
+        """``U @ coordinates``."""
+        if self.left is not None:
+            return self.left @ coordinates
+        return self._matrix @ (self.v() @ (inverse(self.d)[..., None] * coordinates))
+
     def combine(self, coordinates: Floats) -> Floats:
         """``V @ coordinates``."""
         if self.right is not None:
@@ -99,7 +105,13 @@ def _restore_units(u: Floats, d: Floats, v: Floats, units: Floats) -> tuple[Floa
 
     # joba=2 and jobp=1 tell LAPACK that both rows and columns may be badly scaled.
     values, new_v, rotation, work, _, _ = dgejsv(units[:, None] * v * d, joba=2, jobr=0, jobp=1)
-    return u @ rotation, values * (work[0] / work[1]), new_v
+    values = values * (work[0] / work[1])
+    if v.shape[0] == v.shape[1]:
+        # A large column's share of a small direction is tiny, yet its coefficient rests on it.
+        # Through the inverse matrix, those shares come with all their digits.
+        through_inverse = (v / d / units[:, None]) @ rotation * values
+        new_v = np.where(values < d[-1] * units[:, None], through_inverse, new_v)
+    return u @ rotation, values, new_v
 
 
 def root(products: Floats) -> Floats:

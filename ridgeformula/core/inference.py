@@ -45,12 +45,16 @@ class Fit:
 
     @property
     def scale(self) -> float:
-        return self.rss / self.df_resid if self.df_resid else np.nan
+        return float(self.spectrum.variance(self.rss, self.df_resid)) if self.df_resid else np.nan
 
     @property
     def df_interval(self) -> float:
         """Degrees of freedom for t quantiles; unlike `df_resid`, sensible near interpolation."""
-        return self.df_resid**2 / self.spectrum.residual_trace(self.k) if self.df_resid else np.nan
+        if not self.df_resid:
+            return np.nan
+        shares = self.spectrum.shrinkage(self.k) / self.df_resid
+        ols_share = self.spectrum.ols_df / self.df_resid
+        return 1 / float(ols_share / self.df_resid + squares(shares))
 
     @property
     def singular(self) -> bool:
@@ -61,8 +65,8 @@ class Fit:
         return self.k == 0 and len(spectrum.d) < len(scaling.penalized)
 
     def _axis_variances(self, frequentist: bool) -> Floats:
-        d2 = self.spectrum.d**2
-        return d2 / (d2 + self.k) ** 2 if frequentist else 1 / (d2 + self.k)
+        d = self.spectrum.d
+        return (d / (d**2 + self.k)) ** 2 if frequentist else 1 / (d**2 + self.k)
 
     def _null_variance(self, frequentist: bool) -> float:
         """Along directions that the data lack, only the prior speaks."""

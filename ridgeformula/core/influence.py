@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, inverse, squares
+from ridgeformula.core.arrays import Floats, squares
 from ridgeformula.core.spectrum import Spectrum
 
 _FULL_LEVERAGE = 1e-10  # a leverage this close to 1 is 1
@@ -41,5 +41,5 @@ def deletion_measures(rows: Floats, spectrum: Spectrum, k: float) -> Floats:
     spread = u**2 @ (shrinkage * (1 - shrinkage))
     rss = spectrum.rss(k) + 2 * left_out * smoothed - left_out**2 * (slack.clip(max=1) + spread)
     df = spectrum.df_resid(k) - 1 + spread / slack
-    scale = np.where(df > 1e-8, np.maximum(rss, 0) * inverse(df), np.nan)
+    scale = np.where(df > 1e-8, spectrum.variance(rss.clip(0), df.clip(1e-8)), np.nan)
     return np.array([leverage, np.where(predictable, left_out, np.nan), scale])

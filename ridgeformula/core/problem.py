@@ -12,7 +12,7 @@ import numpy as np
 
 from ridgeformula.core.arrays import EPS, Floats, Ints, exact_products, squares
 from ridgeformula.core.decomposition import SAFE_CONDITION
-from ridgeformula.core.rows import Batch, Rows, collect, deal, merge, reduce
+from ridgeformula.core.rows import Batch, Rows, collect, deal_evenly, merge, reduce
 from ridgeformula.core.scaling import Layout, Moments, Scaling, learn_scaling
 from ridgeformula.core.spectrum import Axes, Spectrum
 from ridgeformula.core.splits import RotatedRows
@@ -21,7 +21,7 @@ from ridgeformula.errors import RidgeError
 T = TypeVar("T")
 
 _SMALL = 5000  # cells, below which the SVD costs nothing and all its digits are kept
-_LARGEST = 1e100
+_LARGEST = 1e60
 
 
 class Source(Protocol):
@@ -95,7 +95,8 @@ class Problem:
         """The rounding error in the free columns, the penalised ones and y, once scaled."""
         moments, scaling = self.moments, self.scaling
         steps = max(100, min(self.rows.matrix.shape))
-        noise = EPS * moments.weight**0.5 * (steps * scaling.spread + np.abs(moments.mean))
+        size = scaling.spread + np.abs(moments.mean - self.rows.origin)
+        noise = EPS * moments.weight**0.5 * (steps * size + np.abs(moments.mean))
         scaled = noise[:-1] / scaling.units
         penalized = scaled[scaling.penalized]
         for block in scaling.rotations:
@@ -124,8 +125,10 @@ class Problem:
         on_free, rest = spectrum.axes.locate(
             *self.scaling.apply(exact_products(residuals, rows)[None])
         )
-        c = spectrum.c + rest[0] @ spectrum.v / spectrum.d
-        return replace(spectrum, free_y=spectrum.free_y + on_free[0], c=c)
+        step = rest[0] @ spectrum.v / spectrum.d
+        if squares(step) > 1e-20 * spectrum.ols_rss:
+            return spectrum  # more than rounding can explain: the step itself is inaccurate
+        return replace(spectrum, free_y=spectrum.free_y + on_free[0], c=spectrum.c + step)
 
     @property
     def _rotate(self) -> _Rotation:
@@ -152,7 +155,7 @@ class Problem:
         """Factors of other groups: those with the given labels, or random ones from a seed."""
 
         def factors(batch: Batch) -> Rows:
-            groups = deal(batch, n_groups, labels) if isinstance(labels, int) else labels
+            groups = deal_evenly(batch, n_groups, labels) if isinstance(labels, int) else labels
             return reduce(batch, groups, n_groups)
 
         rows = self.source.fold(factors, merge).about(self.rows.origin)

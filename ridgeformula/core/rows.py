@@ -87,17 +87,23 @@ def collect(batch: Batch) -> Rows:
     """The rows of a batch: as they are while that is cheap, else as factors of random groups."""
     require_room(batch.length, batch.width)
     if _is_many(batch.length, batch.width):
-        return reduce(batch, deal(batch, N_GROUPS, seed=0), N_GROUPS)
+        return reduce(batch, _deal(batch), N_GROUPS)
     values = batch.read(slice(0, batch.length))
     origin = _origin(values)
     values = batch.weigh(values, slice(None), origin)
     return Rows(values.T[:, None], np.ones(batch.length, int), origin, _log_weight(batch))
 
 
-def deal(batch: Batch, n_groups: int, seed: int) -> Ints:
+def _deal(batch: Batch) -> Ints:
     """A random group for each row. No order of the rows can bias it."""
+    return np.random.default_rng(batch.number).integers(N_GROUPS, size=batch.length, dtype=np.uint8)
+
+
+def deal_evenly(batch: Batch, n_groups: int, seed: int) -> Ints:
+    """Random groups of equal size."""
     rng = np.random.default_rng([seed, batch.number])
-    return rng.integers(n_groups, size=batch.length, dtype=np.min_scalar_type(n_groups))
+    labels = (rng.permutation(batch.length) + rng.integers(n_groups)) % n_groups
+    return labels.astype(np.min_scalar_type(n_groups))
 
 
 def reduce(batch: Batch, labels: Ints, n_groups: int) -> Rows:
@@ -114,6 +120,7 @@ def reduce(batch: Batch, labels: Ints, n_groups: int) -> Rows:
             for group, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
                 yield group, values[:, start:end]
 
+    require_memory(5 * n_groups * batch.width**2, f"Holding {n_groups:,} groups", "Use fewer.")
     products = np.zeros((n_groups, batch.width, batch.width))
     for group, piece in pieces():
         products[group] += piece @ piece.T

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats
+from ridgeformula.core.arrays import Floats, Ints
 
 Score: TypeAlias = Callable[[Floats], Floats]
 
@@ -55,22 +55,40 @@ class KRange:
 
 
 def minimize_over_k(score: Score, k_range: KRange) -> Floats:
-    """The k at which `score` is least. It is called twice: on a grid, then around the best point.
+    """The k at which `score` is least: first on a grid, then around its best points.
 
     `score` maps ks (..., K) to values (..., K), and may broadcast them over leading axes
     of its own. Each leading index is a separate search.
     """
     steps = max(int(k_range.length.max() / _STEP) + 1, 4)
-    best = score(k_range.at(np.arange(steps + 1) / steps)).argmin(axis=-1)
-    centre = np.minimum(np.maximum(best, 1), steps - 1)[..., None]
-    values = score(k_range.at((centre + _NODES) / steps))
-    return k_range.at((centre + _polynomial_minimum(values)[..., None]) / steps)[..., 0]
+
+    def refine(best: Ints) -> tuple[Floats, Floats]:
+        centre = np.minimum(np.maximum(best, 1), steps - 1)[..., None]
+        offset, least = _polynomial_minimum(score(k_range.at((centre + _NODES) / steps)))
+        return k_range.at((centre + offset[..., None]) / steps)[..., 0], least
+
+    values = score(k_range.at(np.arange(steps + 1) / steps))
+    ks, least = refine(values.argmin(axis=-1))
+    floors = _floors_of_other_dips(values)
+    if (floors < least[..., None]).any():
+        others, their_least = refine(floors.argmin(axis=-1))
+        ks = np.where(their_least < least, others, ks)
+    return ks
 
 
-def _polynomial_minimum(values: Floats) -> Floats:
-    """Where in [-1, 1] the polynomial through the values at `_NODES` is least."""
+def _floors_of_other_dips(values: Floats) -> Floats:
+    """For each dip but the lowest, how low it might go between grid points; elsewhere inf."""
+    padded = np.concatenate([values[..., 1:2], values, values[..., -2:-1]], axis=-1)
+    left, right = padded[..., :-2] - values, padded[..., 2:] - values
+    dips = (left > 0) & (right > 0) & (values > values.min(axis=-1, keepdims=True))
+    return np.where(dips, values - (left + right) / 2, np.inf)
+
+
+def _polynomial_minimum(values: Floats) -> tuple[Floats, Floats]:
+    """Where in [-1, 1] the polynomial through the values at `_NODES` is least, and its value."""
     flat = values.reshape(-1, _DEGREE + 1)
-    flat = flat - flat[:, _DEGREE // 2, None]
+    middle = flat[:, _DEGREE // 2]
+    flat = flat - middle[:, None]
     x = _TRIALS[(flat @ _AT_TRIALS.T).argmin(axis=1)]
     reach = _TRIALS[1] - _TRIALS[0]
     low, high = np.maximum(x - reach, -1), np.minimum(x + reach, 1)
@@ -79,4 +97,5 @@ def _polynomial_minimum(values: Floats) -> Floats:
         powers = np.vander(x, _DEGREE + 1, increasing=True)
         step = np.vecdot(slope, powers) / np.maximum(np.vecdot(curvature, powers), 1e-280)
         x = np.minimum(np.maximum(x - step, low), high)
-    return x.reshape(values.shape[:-1])
+    least = middle + np.vecdot(flat @ _TO_POWERS.T, powers)
+    return x.reshape(values.shape[:-1]), least.reshape(values.shape[:-1])

@@ -65,18 +65,19 @@ def _product(left: Floats, right: Floats) -> Floats:
 
 
 def _repeats(axes: Axes, nobs: int) -> int:
-    """How many rows are copies, if wide data fit exactly only because of them; else 0.
+    """How many rows are copies, if OLS fits exactly only because it passes through the rest.
 
     Counted as residual degrees of freedom, they would pass for proof that there is no noise.
+    Many replicates of a few rows in a full-rank design are such proof, and are left alone.
     """
-    rank = len(axes.free.d) + len(axes.penalized.d)
-    if not (rank < nobs < 2 * rank and len(axes.penalized.d) < axes.overlap.shape[1]):
+    rank, real = len(axes.free.d) + len(axes.penalized.d), len(axes.free.u()) == nobs
+    wide = len(axes.penalized.d) < axes.overlap.shape[1]
+    if not (real and rank < nobs and (wide or nobs < 2 * rank)):
         return 0
-    # Then the hat matrix links each row to its copies and to nothing else.
     u = np.hstack([axes.free.u(), axes.penalized.u()])
-    u *= inverse(np.sqrt(squares(u)))[:, None]
-    cosines = np.abs(u @ u.T)
-    return nobs - rank if (cosines * (1 - cosines) < 1e-6).all() else 0
+    # Copies point the same way, whatever their weights, so they agree on any projection.
+    marks = np.sort(u @ np.cos(np.arange(rank) ** 2) * inverse(np.sqrt(squares(u))))
+    return nobs - rank if 1 + (np.diff(marks) > 1e-7).sum() <= rank else 0
 
 
 @dataclass(frozen=True)
@@ -95,15 +96,12 @@ class Spectrum:
 
     @classmethod
     def of(cls, axes: Axes, y: Floats, y_noise: float, nobs: int) -> Spectrum:
-        matrix = axes.penalized.matrix
-        assert matrix is not None
         free_y, c = np.zeros((len(axes.free.d), 1)), np.zeros((len(axes.penalized.d), 1))
         left = y[:, None]
         for _ in range(2):  # the second round wins back what the first one rounded away
             more_free, more = axes.coordinates(left)
             free_y, c = free_y + more_free, c + more
-            slopes = axes.penalized.combine(more / axes.penalized.d[:, None])
-            left = left - axes.free.u() @ more_free - matrix @ slopes
+            left = left - axes.free.u() @ more_free - axes.penalized.expand(more)
         rss = float(squares(left[:, 0]))
         exact = rss <= y_noise**2 or nobs <= len(free_y) + len(c)
         repeats = _repeats(axes, nobs) if exact else 0
@@ -146,6 +144,10 @@ class Spectrum:
 
     def rss(self, ks: Floats | float) -> Floats:
         return self.ols_rss + self.shrinkage(ks) ** 2 @ self.c**2
+
+    def variance(self, rss: Floats | float, df: Floats | float) -> Floats:
+        """``rss / df``, the error variance. Copied rows are in the RSS but not in the df."""
+        return np.divide(rss, df) * (self.n_distinct / self.nobs)
 
     def residual_trace(self, k: float) -> float:
         """``tr((I - H)^2)``: the expected RSS of pure noise with variance 1."""

@@ -111,7 +111,7 @@ def _mark(ax: Axes, position: float, k: float) -> None:
 
 def selection(ax: Axes | None, curve: Curve, k: float, spectrum: Spectrum) -> Axes:
     ax = prepare(ax)
-    shown = (curve.ks > 0) & (curve.ks < np.inf)
+    shown = (curve.ks > 1e-150) & (curve.ks < 1e150)
     ks, scores = (
         (curve.ks[shown], curve.scores[shown]) if shown.any() else (np.ones(1), np.full(1, np.nan))
     )

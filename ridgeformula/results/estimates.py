@@ -225,7 +225,7 @@ class Estimates:
 
     @property
     def df_resid(self) -> float:
-        """``nobs - edf``."""
+        """``nobs - edf``. Where p >= n, rows that copy others are not counted."""
         return self._fit.df_resid
 
     @property
@@ -253,7 +253,7 @@ class Estimates:
     @property
     def rsquared_adj(self) -> float:
         """R-squared, adjusted for `edf`."""
-        df_total = self.nobs - self._fit.scaling.intercept
+        df_total = self._fit.spectrum.n_distinct - self._fit.scaling.intercept
         return 1 - (1 - self.rsquared) * df_total / self.df_resid if self.df_resid else np.nan
 
     @property

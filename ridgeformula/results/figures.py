@@ -36,7 +36,8 @@ class Figures(Tests):
 
         check_count("max_labels", max_labels, least=0)
         ks = display_grid(self._fit.spectrum, self.k, size=150)
-        ks = ks[(ks > 0) & (ks < np.inf) & (ks >= (self.k / 1000 if self.k < np.inf else 0))]
+        ks = ks[(ks > 1e-150) & (ks < 1e150)]
+        ks = ks[ks >= min(self.k / 1000, ks[len(ks) // 2] if self.k < np.inf else 0)]
         path = self._standardized(self._fit.path(ks))
         return plots.trace(ax, ks, path, self._predictors, self.k, self._fit.spectrum, max_labels)
 

@@ -76,8 +76,8 @@ def require_rows(problem: Problem, method: str, spare: int = 3) -> None:
     needed = problem.spectrum.n_free + spare
     if problem.spectrum.n_distinct < needed:
         raise RidgeError(
-            f"{method} needs at least {needed} rows for this model, and there are {problem.spectrum.n_distinct}. "
-            "Fix the penalty with fit(k=...) instead."
+            f"{method} needs at least {needed} rows for this model, and there are "
+            f"{problem.spectrum.n_distinct}. Fix the penalty with fit(k=...) instead."
         )
 
 
@@ -87,7 +87,7 @@ def display_grid(spectrum: Spectrum, k: float | None = None, size: int = 60) -> 
     low, high = max(d[-1] ** 2 / 100, spectrum.k_floor / 10), 100 * d[0] ** 2
     low = min(low, high / 1e4)
     if k is not None and 0 < k < np.inf:
-        low, high = min(low, k / 10), max(high, k * 10)
+        low, high = max(min(low, k / 10), low / 1e12), min(max(high, k * 10), high * 1e12)
     grid = np.exp(np.linspace(np.log(low), np.log(high), size))
     return grid if k is None else np.sort(np.append(grid[grid != k], k))
 

@@ -32,7 +32,7 @@ class Pilot:
         spectrum, n = problem.spectrum, problem.nobs
         if kind == "ridge":
             k = _pilot_k(spectrum)
-            variance = float(spectrum.rss(k)) / spectrum.residual_trace(k)
+            variance = float(spectrum.variance(spectrum.rss(k), spectrum.residual_trace(k)))
         elif spectrum.ols_df:
             k, variance = 0.0, spectrum.ols_rss / n
         else:
@@ -71,8 +71,9 @@ def _pilot_k(spectrum: Spectrum) -> float:
         df = spectrum.df_resid(ks)
         return np.log(spectrum.rss(ks) + 1e-300) + 2 * (spectrum.n_distinct - df + 1) / (df - 2)
 
-    # Where OLS would interpolate, even the strict GCV often runs towards that.
-    score, least_df = (strict_gcv, 1.01) if spectrum.ols_df else (aicc, 2.01)
+    # With few residual df for each axis, even the strict GCV often runs towards interpolation.
+    roomy = spectrum.ols_df >= 2 * len(spectrum.d)
+    score, least_df = (strict_gcv, 1.01) if roomy else (aicc, 2.01)
     return best_k(score, spectrum, spectrum.k_range(spectrum.k_for_df_resid(least_df)))
 
 
@@ -101,7 +102,7 @@ class Plan:
         if not rows.real:
             # Take the fewest groups of which a whole number makes up the test share.
             counts = np.arange(len(rows.counts), 101)
-            misses = np.abs(np.round(counts * test_size) / counts - test_size)
+            misses = np.abs(np.round(counts * test_size).clip(1, counts - 1) / counts - test_size)
             count = int(counts[np.maximum(misses, 0.005).argmin()])
             rows = rows if count == len(rows.counts) else problem.regrouped(count, 0)
         count = len(rows.counts)

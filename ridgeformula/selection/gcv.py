@@ -39,7 +39,8 @@ class GCV:
         uncounted = problem.layout.intercept and not self.count_intercept
 
         def score(ks: Floats) -> Floats:
-            return spectrum.n_distinct * spectrum.rss(ks) / (spectrum.df_resid(ks) + uncounted) ** 2
+            df = spectrum.df_resid(ks) + uncounted
+            return spectrum.variance(spectrum.rss(ks), df) * spectrum.n_distinct / df
 
         k = best_k(score, spectrum)
         ks = display_grid(spectrum, k)

@@ -36,7 +36,9 @@ class Individual:
         assert axes.penalized.matrix is not None
         y = _centred(axes, common.scaling.response(common.rows.matrix)[:, None])[:, 0]
         slopes = common.spectrum.slopes(np.array([self.common_k]))[:, 0]
-        return 1 / self._prior_variances(axes.penalized.matrix, y, slopes, common.nobs)
+        return 1 / self._prior_variances(
+            axes.penalized.matrix, y, slopes, common.nobs, len(common.rows.counts)
+        )
 
     @cached_property
     def problem(self) -> Problem:
@@ -85,7 +87,13 @@ class Individual:
                 columns = axes.penalized.matrix[at] @ spectrum.v.T
                 nobs = common.nobs - int(counts[at])
                 sd = np.sqrt(
-                    self._prior_variances(columns, centred[at, :, 0], slopes[at, :, 0], nobs)
+                    self._prior_variances(
+                        columns,
+                        centred[at, :, 0],
+                        slopes[at, :, 0],
+                        nobs,
+                        nobs if plan.rows.real else 1,
+                    )
                 )
                 train, test = splits.train[at, None], splits.test[at, None]
                 scaled = train[..., m:-1] @ to_columns * sd, test[..., m:-1] @ to_columns * sd
@@ -96,7 +104,9 @@ class Individual:
                 losses.append(loss / own.n_test[0] + pilot.variance)
         return np.array(losses) / common.y_variance
 
-    def _prior_variances(self, z: Floats, y: Floats, slopes: Floats, nobs: int) -> Floats:
+    def _prior_variances(
+        self, z: Floats, y: Floats, slopes: Floats, nobs: int, n_groups: int
+    ) -> Floats:
         """Relative prior variances, from centred columns z, centred y and the common fit."""
         if not len(slopes):
             return np.ones(0)
@@ -108,11 +118,12 @@ class Individual:
         evidence = self._pooled((y @ z) ** 2) * inverse(lengths) + self._pooled(slopes**2) * lengths
         variances = evidence / (squares(y) or 1.0) + 1 / (nobs - self.common.spectrum.n_free + 1)
         variances /= variances.mean()
-        if self.common.rows.real:
-            # A column whose length comes from one row would be extrapolated from that row.
-            share = squares(cells, axis=-2) * inverse(lengths**2)
-            variances *= np.maximum(1 - share, 1 / nobs)
-        return variances
+        if n_groups == 1:
+            return variances
+        # A column whose length comes from one row would be extrapolated from that row.
+        by_group = cells.reshape(n_groups, -1, len(slopes)).sum(axis=1)
+        share = squares(by_group, axis=-2) * inverse(lengths**2)
+        return variances * np.maximum((1 - share) / (1 - 1 / n_groups), 1 / nobs)
 
     def _pooled(self, values: Floats) -> Floats:
         """Values (..., penalised columns) with each factor's replaced by their mean, in place."""

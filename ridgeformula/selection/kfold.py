@@ -16,6 +16,8 @@ from ridgeformula.errors import RidgeError, as_penalties, check_choice, check_co
 from ridgeformula.progress import track
 from ridgeformula.selection.base import Curve, Selection, best_k, display_grid, require_rows
 
+MAX_FOLDS = 10_000
+
 
 @dataclass(frozen=True, eq=False)
 class KFold:
@@ -44,7 +46,7 @@ class KFold:
     rule: Literal["min", "1se"] = "min"
 
     def __post_init__(self) -> None:
-        check_count("n_folds", self.n_folds, least=2, most=10_000)
+        check_count("n_folds", self.n_folds, least=2, most=MAX_FOLDS)
         check_choice("rule", self.rule, ("min", "1se"))
         if self.ks is not None:
             object.__setattr__(self, "ks", np.unique(as_penalties("ks", self.ks)))
@@ -93,6 +95,8 @@ class KFold:
             return problem.regrouped(self.n_folds, seed), np.arange(self.n_folds)
         labels = problem.source.codes(self.folds, "folds")
         count = int(labels.max()) + 1
+        if count > MAX_FOLDS:
+            raise RidgeError(f"folds has {count:,} labels; the limit is {MAX_FOLDS:,}. Merge some.")
         if problem.rows.real:
             return problem.rotated, labels
         return problem.regrouped(count, labels), np.arange(count)

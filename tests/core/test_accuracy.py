@@ -223,3 +223,45 @@ def test_many_rows_with_factors_and_no_intercept_match_few(monkeypatch):
         assert_allclose(
             results.get_influence().summary_frame(), real.get_influence().summary_frame(), rtol=1e-6
         )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_one_huge_weight_makes_no_false_axis(seed):
+    x, y, _ = arrays(30, 2, seed)
+    model = RidgePrK(y, np.column_stack([x, x.sum(axis=1)]), weights=np.r_[1e8, np.ones(29)])
+    with pytest.warns(RidgeWarning, match="minimum-norm"):
+        assert model.fit("ols").edf == 3
+
+
+@pytest.mark.parametrize(("n", "seed"), [(14, 12), (13, 4), (20, 12)])
+def test_unscaled_wild_units_with_few_rows_keep_the_ridge_fit(n, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n, 12))
+    y, units = x.sum(axis=1) + rng.normal(size=n), 10.0 ** rng.uniform(-8, 8, 12)
+    augmented = np.vstack([x - x.mean(axis=0), np.diag(1 / units)])
+    lengths = np.linalg.norm(augmented, axis=0)
+    slopes = np.linalg.lstsq(augmented / lengths, np.r_[y - y.mean(), np.zeros(12)])[0] / lengths
+    fitted = RidgePrK(y, x * units, standardize=False).fit(k=1).fittedvalues
+    assert_allclose(fitted, y.mean() + augmented[:n] @ slopes, atol=1e-7)
+
+
+def test_the_search_finds_a_narrow_valley_between_grid_points():
+    for valley in np.exp(np.linspace(0, 0.6, 7)):
+
+        def score(ks, valley=valley):
+            ks = np.minimum(ks, 1e30)
+            steep = 1e4 * (ks / (ks + valley) - 0.5) ** 2 * (1e6 / (ks + 1e6)) ** 2
+            return steep + ks / (ks + 1e9)
+
+        assert_allclose(minimize_over_k(score, KRange(0.1, 1e10)), valley, rtol=1e-6)
+
+
+@pytest.mark.parametrize("k", [1e-170, 1e300])
+def test_extreme_k_give_the_limits(k):
+    case = Case(10, 20)
+    results = case.model.fit(k=k)
+    assert_allclose(results.fittedvalues, case.y if k < 1 else case.y.mean())
+    assert np.isfinite(results.vif).all()
+    assert "Ridge" in str(results.summary())
+    assert results.plot_trace().lines
+    assert results.plot_selection().lines

@@ -65,8 +65,8 @@ def test_every_method_runs_on_the_merged_factors(method):
         for d in (cut(data, [1000, 2500]), data)
     )
     assert_allclose(ours.msep, expected.msep, rtol=0.002)
-    if method in ("prk", "kfold", "prk-paper"):  # the groups are random
-        assert_allclose(ours.fittedvalues.compute(), expected.fittedvalues, atol=0.1)
+    if method in ("prk", "kfold", "prk-paper"):  # the groups are random, and so is k
+        assert_allclose(expected.model.fit(k=ours.k).msep, expected.msep, rtol=0.002)
     else:
         assert_allclose(ours.k, expected.k, rtol=1e-6)
 

@@ -20,7 +20,7 @@ def test_penalties_follow_the_documented_rule():
     z, y = case.z[:, 1:], case.y - case.y.mean()
     b = np.linalg.solve(z.T @ z + 5 * np.eye(6), z.T @ y)
     variances = ((z.T @ y) ** 2 / 40 + 40 * b**2) / (y @ y) + 1 / 40
-    variances *= (1 - (z**4).sum(axis=0) / 40**2) / variances.mean()
+    variances *= (1 - (z**4).sum(axis=0) / 40**2) / (1 - 1 / 40) / variances.mean()
     assert_allclose(case.model.fit(k=5, individual=True).penalties.iloc[1:], 5 / variances)
 
 
@@ -56,5 +56,13 @@ def test_many_rows_learn_the_same_penalties(monkeypatch):
     grouped = Case(2000, 5).model.fit(k=9, individual=True)
     monkeypatch.setattr("ridgeformula.core.rows._FEW_ROWS", 10**9)
     real = Case(2000, 5).model.fit(k=9, individual=True)
-    assert_allclose(grouped.penalties, real.penalties, rtol=0.003)  # the guard is 1 - 3 / n
+    assert_allclose(grouped.penalties, real.penalties, rtol=0.003)
     assert_allclose(grouped.msep, real.msep, rtol=0.005)
+
+
+@pytest.mark.parametrize("n", [800, 801])
+def test_a_column_that_one_row_makes_is_shrunk_away_however_many_rows(n):
+    case = Case(n, 6)
+    case.x[:, 5], case.y[0] = 1e-3 * case.x[:, 5] / case.sd[5] + (np.arange(n) == 0), case.y[0] + 3
+    penalties = RidgePrK(case.y, case.x).fit(k=5, individual=True).penalties
+    assert penalties["x6"] > 300 * penalties["x1"]

@@ -188,9 +188,19 @@ def test_an_unknown_keyword_is_a_type_error(model):
 
 
 @pytest.mark.parametrize("method", ["gcv", "reml"])
-def test_copied_rows_in_wide_data_are_not_taken_for_a_noiseless_fit(method):
-    case, counts = Case(20, 40), np.r_[2, 3, np.ones(18, int)]
+@pytest.mark.parametrize(
+    ("p", "counts"), [(40, [2, 3] + [1] * 18), (40, [3] * 20), (19, [2] + [1] * 19)]
+)
+def test_copied_rows_in_wide_data_are_not_taken_for_a_noiseless_fit(method, p, counts):
+    case, counts = Case(20, p), np.array(counts)
     copied = RidgePrK(case.y.repeat(counts), case.x.repeat(counts, axis=0)).fit(method)
     weighted = RidgePrK(case.y, case.x, weights=counts).fit(method)
-    assert_allclose([copied.k, copied.scale], [weighted.k, weighted.scale], rtol=1e-6)
+    assert_allclose(
+        [copied.k, copied.scale], [weighted.k, weighted.scale * 20 / counts.sum()], rtol=1e-6
+    )
     assert copied.pvalues.isna().all()
+
+
+def test_as_many_folds_as_rows_is_loocv_with_many_rows_too():
+    model = Case(801, 2).model
+    assert_allclose(model.fit(KFold(801)).selection.mse, model.fit("loocv").selection.mse)
