@@ -83,7 +83,7 @@ def as_labels(column: Any, name: str) -> Labels:
         kind: Kind = "ordered" if categorical.ordered else "category"
     else:
         try:
-            codes, found = pd.factorize(getattr(column, "array", column))
+            codes, found = pd.factorize(column)
         except (TypeError, NotImplementedError):
             raise RidgeError(
                 f"{name!r} holds values such as {brief(next(iter(column)))}, which are neither "
