@@ -14,7 +14,6 @@ from ridgeformula.errors import RidgeError, brief
 
 Kind = Literal["text", "boolean", "date", "number", "category", "ordered"]
 
-_NUMERIC = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
 _DATES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
 
 
@@ -57,22 +56,17 @@ def convert(column: Any, name: str) -> Floats | Labels:
     """A Series or one-dimensional array as numbers if it holds numbers, else as labels."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return np.asarray(column, dtype=float)
-    if column.dtype.kind == "c":
-        raise RidgeError(f"{name!r} holds complex numbers. Use its real part or its modulus.")
-    if column.dtype.kind in "iuf" or (column.dtype == object and _holds_numbers(column)):
-        dense = pd.Series(np.asarray(column, dtype=object), dtype=object)
-        try:
-            return np.asarray(dense.where(dense.notna(), np.nan), dtype=float)
-        except (TypeError, OverflowError) as error:
-            raise RidgeError(f"{name!r} cannot be read as real numbers: {error}.") from None
-    return as_labels(column, name)
-
-
-def _holds_numbers(column: Any) -> bool:
-    inferred = pd.api.types.infer_dtype(column, skipna=True)
-    if inferred.startswith("mixed") and inferred not in _NUMERIC:
-        return all(isinstance(value, Number) for value in column[pd.notna(column)])
-    return inferred in _NUMERIC
+    # Numbers hide in many dtypes: objects, decimals, sparse. Their distinct values tell.
+    labels = as_labels(column, name)
+    if labels.kind != "number":
+        return labels
+    try:
+        return _floats(labels)
+    except (TypeError, OverflowError):
+        raise RidgeError(
+            f"{name!r} holds complex or huge numbers, such as {brief(labels.values[0])}. "
+            "Convert it to real ones."
+        ) from None
 
 
 def as_labels(column: Any, name: str) -> Labels:
@@ -80,7 +74,7 @@ def as_labels(column: Any, name: str) -> Labels:
     if isinstance(column.dtype, pd.CategoricalDtype):
         categorical = getattr(column, "array", column)
         codes, values = categorical.codes.copy(), categorical.categories
-        kind: Kind = "ordered" if categorical.ordered else "category"
+        kind: Kind | None = "ordered" if categorical.ordered else "category"
     else:
         try:
             codes, found = pd.factorize(column)
@@ -89,8 +83,7 @@ def as_labels(column: Any, name: str) -> Labels:
                 f"{name!r} holds values such as {brief(next(iter(column)))}, which are neither "
                 "numbers nor labels. Make a column for each of their parts."
             ) from None
-        values = pd.Index(found.tolist(), tupleize_cols=False)
-        kind = _kind(values.inferred_type)
+        values, kind = pd.Index(found.tolist(), tupleize_cols=False), None
     if values.dtype.kind in "OU":
         blank = np.array(
             [isinstance(value, str) and not value.strip() for value in values.tolist()]
@@ -98,17 +91,33 @@ def as_labels(column: Any, name: str) -> Labels:
         if blank.any():
             codes = np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)[codes]
             values = values[~blank]
-    return Labels(codes, values, kind)
+    if (
+        kind is None
+        and not len(values)
+        and column.dtype != object
+        and column.dtype.kind not in "iuf"
+    ):
+        kind = "text" if pd.api.types.is_string_dtype(column.dtype) else "category"  # no rows tell
+    return Labels(codes, values, kind or _kind(values))
 
 
-def _kind(inferred: str) -> Kind:
+def _kind(values: pd.Index) -> Kind:
+    inferred = values.inferred_type
     if inferred == "boolean":
         return "boolean"
-    return "date" if inferred in _DATES else "number" if inferred in _NUMERIC else "text"
+    if inferred in _DATES:
+        return "date"
+    return (
+        "number"
+        if values.dtype.kind in "iuf" or all(isinstance(v, Number) for v in values)
+        else "text"
+    )
+
+
+def _floats(labels: Labels) -> Floats:
+    return np.array([*map(float, labels.values.tolist()), np.nan])[labels.codes]
 
 
 def as_numbers(labels: Labels) -> Floats | None:
     """Booleans as 0 and 1, and categories that are numbers as those; else None."""
-    if labels.values.inferred_type not in _NUMERIC | {"boolean"}:
-        return None
-    return np.append(labels.values.to_numpy(float), np.nan)[labels.codes]
+    return _floats(labels) if _kind(labels.values) in ("number", "boolean") else None

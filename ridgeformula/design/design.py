@@ -71,6 +71,7 @@ class Design:
     anchor: int | None
     constant: Floats  # the params that make a column of ones; zeros if there is no intercept
     numeric: list[str]  # columns that expressions compute with as numbers
+    textual: list[str]  # and those that they use as text
     orders: dict[str, list[Any]]  # ordered categories that expressions may compare
     scope: Scope
     inputs: list[str] = field(default_factory=list)  # the columns of exog, for a model from arrays
@@ -123,6 +124,11 @@ class Design:
             if name not in table.where and as_numbers(table.labels[name]) is None:
                 raise not_numbers(
                     name, table.labels[name], table.index, "Its training values were numbers, so it"
+                )
+        for name in self.textual:
+            if name in table.where and len(table):
+                raise RidgeError(
+                    f"Column {name!r} was text in the fit and holds numbers here. Convert it."
                 )
         for name, order in self.orders.items():
             if name in table.labels:

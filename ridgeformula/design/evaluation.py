@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -76,12 +77,11 @@ def _run(
         raise
     except Exception as error:
         check_inputs(expression, table)
+        cause = re.sub(r"^[\w.<>]+\(\) ", "the call ", str(error).rstrip("."))  # hide private names
         advice = " Put each comparison in parentheses: (u > 1) & (v < 2)." * (
             any(sign in expression.source for sign in (" & ", " | ", " and ", " or "))
         )
-        raise RidgeError(
-            f"Cannot evaluate {expression}: {str(error).rstrip('.')}.{advice}"
-        ) from error
+        raise RidgeError(f"Cannot evaluate {expression}: {cause}.{advice}") from error
 
 
 def check_inputs(expression: Expression, table: Table) -> None:

@@ -67,8 +67,13 @@ def parse_factor(tokens: Sequence[Token], columns: Container[str]) -> Factor:
 
     Columns never reach Python under their own names, so no name can be code or hide a function.
     """
-    if len(tokens) == 1 and tokens[0].kind in ("name", "quoted"):
-        return _column(tokens[0].text, columns)
+    (kind, first), *rest = tokens
+    if (
+        not rest
+        and kind in ("name", "quoted")
+        and not (kind == "name" and _leading_column(first, False, columns)[1])
+    ):
+        return _column(first, columns)
     text = spell(tokens)
     if len(tokens) > MAX_TOKENS:
         raise RidgeError(

@@ -64,13 +64,8 @@ def term_key(factors: Iterable[Factor]) -> Any:
     return next(iter(distinct)) if len(distinct) == 1 else distinct
 
 
-def parse(text: object, names: list[str], weights: str | None = None) -> Formula:
+def parse(text: str, names: list[str], weights: str | None = None) -> Formula:
     """Read a formula for a table with these columns. `.` leaves out the response and weights."""
-    if not isinstance(text, str):
-        raise RidgeError(
-            f"The formula must be text such as 'y ~ a + b', not {type(text).__name__}. "
-            "It comes first: from_formula(formula, data)."
-        )
     tree, atoms = _tree(text)
     if len(tree.args) < 2:
         raise RidgeError(

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ridgeformula.design.design import Design
 from ridgeformula.design.formula import Formula
-from ridgeformula.design.frames import align, as_frame, as_series, column_names, is_dask
+from ridgeformula.design.frames import align, as_frame, column_names, is_dask
 from ridgeformula.design.sample import OneTable, Sample
 from ridgeformula.design.scope import Scope
 from ridgeformula.design.table import read_table
@@ -24,23 +24,16 @@ def sample_from_arrays(
         raise RidgeError(
             "For a formula or a Dask DataFrame, use RidgePrK.from_formula(formula, data)."
         )
-    labelled = isinstance(exog, pd.DataFrame | pd.Series)
-    frame = (
-        exog.to_frame("x1" if exog.name is None else exog.name)
-        if isinstance(exog, pd.Series)
-        else exog
-    )
-    frame = as_frame(frame, "exog") if has_names(frame) else _numbered(as_matrix(exog, "exog"))
-    response = (
-        endog
-        if isinstance(endog, pd.DataFrame) and endog.shape[1] == 1
-        else as_series(endog, "endog")
-    )
-    if not labelled and isinstance(endog, pd.DataFrame | pd.Series) and len(endog) == len(frame):
-        frame = frame.set_axis(endog.index)
-    response = align(
-        response if isinstance(endog, pd.DataFrame | pd.Series) else endog, frame.index, "endog"
-    )
+    if isinstance(exog, pd.Series):
+        exog = exog.to_frame("x1" if exog.name is None else exog.name)
+    frame = as_frame(exog, "exog") if has_names(exog) else _numbered(as_matrix(exog, "exog"))
+    # The first argument that has an index gives the rows their labels.
+    indexes = [
+        part.index for part in (exog, endog, weights) if isinstance(part, pd.DataFrame | pd.Series)
+    ]
+    if indexes and len(indexes[0]) == len(frame) and indexes[0] is not frame.index:
+        frame = frame.set_axis(indexes[0])
+    response = align(endog, frame.index, "endog")
     names = column_names(frame)
     response_name = "y" if response.name is None else str(response.name)
     if response_name in names and response.equals(frame.iloc[:, names.index(response_name)]):

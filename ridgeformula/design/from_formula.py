@@ -33,7 +33,13 @@ from ridgeformula.errors import RidgeError, brief, listing
 def sample_from_formula(
     text: str, data: Any, weights: Any, subset: Any, missing: str, caller: Mapping[str, Any]
 ) -> Sample:
+    if not isinstance(text, str):
+        raise RidgeError(
+            f"The formula must be text such as 'y ~ a + b', not {type(text).__name__}. "
+            "It comes first: from_formula(formula, data)."
+        )
     frame = data if is_dask(data) else as_frame(data)
+    _refuse_unmatched_labels(data, frame, weights=weights, subset=subset)
     names = column_names(frame)
     weights_name = str(weights) if isinstance(weights, str | int) else None
     # A column of the table is the weights' column whether it is passed by name or as a Series.
@@ -75,6 +81,19 @@ def _read(
 ) -> Table:
     table = read_table([(frame, columns)], factors, weights, subset, missing)
     return replace(table, number=number) if number else table
+
+
+def _refuse_unmatched_labels(data: Any, frame: Any, **options: Any) -> None:
+    """A table without an index has no labels to match a Series with, and its order may be any."""
+    parts = data.values() if isinstance(data, Mapping) else [data]
+    if is_dask(data) or any(isinstance(part, pd.DataFrame | pd.Series) for part in parts):
+        return
+    for name, value in options.items():
+        if isinstance(value, pd.Series) and not value.index.equals(frame.index):
+            raise RidgeError(
+                f"{name} has an index and the table has none. Pass {name}.to_numpy(), in the "
+                "order of the table's rows."
+            )
 
 
 def _name_in(weights: Any, frame: Any, names: list[str]) -> str | None:

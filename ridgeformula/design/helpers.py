@@ -56,7 +56,7 @@ HELPERS: dict[str, Any] = {
     **FACTOR_HELPERS,
     **TRANSFORMS,
     **{name: getattr(np, name) for name in ("log2", "log10", "log1p", "exp", "sqrt", "abs")},
-    **{name: getattr(np, name) for name in ("sin", "cos", "floor", "sign", "pi")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "floor", "round", "sign", "pi")},
     **{kind.__name__: kind for kind in (ContrastMatrix, Diff, Helmert, Poly, Sum, Treatment)},
     "I": lambda x: x,
     "c": lambda *values: list(values),

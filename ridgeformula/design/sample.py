@@ -164,7 +164,7 @@ def _learn_design(formula: Formula, tables: Tables, scope: Scope) -> Design:
             f"The response {formula.response} has {finding.width} columns. Fit one at a time."
         )
     computed = [c for e in expressions(factors) for c, as_factor in e.inputs if not as_factor]
-    ordered = [c for c in computed if c in preview.labels and preview.labels[c].kind == "ordered"]
+    kinds = {c: preview.labels[c].kind for c in computed if c in preview.labels}
     return Design(
         formula=formula.text,
         response=Variable(formula.response, states, None),
@@ -175,6 +175,11 @@ def _learn_design(formula: Formula, tables: Tables, scope: Scope) -> Design:
         anchor=coding.anchor,
         constant=coding.constant,
         numeric=[column for column in dict.fromkeys(computed) if column in preview.where],
-        orders={column: preview.labels[column].values.tolist() for column in ordered},
+        textual=[column for column, kind in kinds.items() if kind == "text"],
+        orders={
+            column: preview.labels[column].values.tolist()
+            for column in kinds
+            if kinds[column] == "ordered"
+        },
         scope=scope,
     )

@@ -61,7 +61,7 @@ def capture(expressions: Iterable[Expression], caller: Mapping[str, Any]) -> Sco
                 )
             elif written(name) in HELPERS:
                 continue
-            elif hasattr(builtins, name):
+            elif hasattr(builtins, name) and (called or name in ("bool", "float", "int", "str")):
                 scope[name] = getattr(builtins, name)
             else:
                 raise _unknown(written(name), called, expression)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -31,6 +31,7 @@ _DATE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _MISSING_MARKS = {"?", "-", "--", ".", "n/a", "na", "nan", "null", "#n/a", "\u2013", "\u2014"}
+_FEW = 12  # levels such as '2 doors' or '10' are a plausible factor up to this many
 _SAMPLE = 5000  # distinct values to look at
 
 
@@ -75,6 +76,12 @@ class Census:
 
 def check_factor(name: str, census: Census) -> None:
     """Refuse a column that the user did not declare a factor, and that does not look like one."""
+    if (
+        census.kind == "category"
+        and len(census.counts) > _FEW
+        and isinstance(next(iter(census.counts)), str)
+    ):
+        census = replace(census, kind="text")  # files are read as categories just to save memory
     check_not_misread(name, census)
     alone = [value for value, count in census.counts.items() if count == 1]
     if census.kind == "text" and 2 * len(alone) > sum(census.counts.values()):
@@ -97,7 +104,7 @@ def check_not_misread(name: str, census: Census) -> None:
     if census.kind != "text":
         return
     numbers = census.matching(_NUMBER)
-    if not numbers and len(census.counts) > 12:  # a few, such as '2 doors', make a factor
+    if not numbers and len(census.counts) > _FEW:
         numbers = census.matching(_MEASURE)
     if numbers:
         offender, remedy = _diagnose(name, census, numbers)

@@ -38,6 +38,9 @@ FORMS = {
     "sparse": lambda t: t.astype({"u": pd.SparseDtype(float)}),
     "objects": lambda t: t.astype(object),
     "decimal": lambda t: t.assign(u=decimals(t.u)),
+    "arrow decimal": lambda t: t.assign(u=decimals(t.u).astype(pd.ArrowDtype(pa.decimal128(9, 2)))),
+    "blank among numbers": lambda t: t.assign(u=t.u.astype(object).where(t.u.notna(), "")),
+    "two-level index": lambda t: t.set_axis(pd.MultiIndex.from_product([range(3), range(3)])),
     "category": lambda t: t.assign(g=pd.Categorical(t.g, ["o", "p", "q", "r", "s"])),
     "blank text": lambda t: t.assign(g=t.g.fillna("  ")),
     "polars": pl.from_pandas,
@@ -291,3 +294,22 @@ def test_a_spreadsheets_file_gives_the_clean_result_or_its_cause(name, way):
     else:
         with pytest.raises(RidgeError, match=message):
             fit("y ~ .", saved)
+
+
+def test_numbers_read_as_categories_are_refused(mixed):
+    with pytest.raises(RidgeError, match="values are numbers"):
+        fit("y ~ u", mixed.assign(u=mixed.u.astype(str).astype("category")))
+
+
+def test_a_series_beside_unlabelled_rows_is_never_reordered(mixed):
+    shuffled = mixed.sample(frac=1, random_state=0)
+    model = RidgePrK(shuffled.y.to_numpy(), shuffled[["u"]].to_numpy(), weights=shuffled.w)
+    assert_allclose(model.fit(k=1).params, fit("y ~ u", mixed, weights="w").params)
+    with pytest.raises(RidgeError, match="to_numpy"):
+        fit("y ~ u", pl.from_pandas(shuffled), weights=shuffled.w)
+
+
+def test_parts_of_dates_can_be_terms(mixed):
+    days = pd.Series(pd.date_range("2024", periods=60, freq="5D"))
+    expected = fit("y ~ month", mixed.assign(month=days.dt.month))
+    assert_allclose(fit("y ~ day.dt.month", mixed.assign(day=days)).params, expected.params)

@@ -36,6 +36,7 @@ def test_new_values_that_cannot_be_predicted_are_named(d):
         ("y ~ bs(u, df=4)", {"u": 8}, "range, 1 to 7"),
         ("y ~ u", {"u": "3,5"}, "decimal="),
         ("y ~ I(u == 1)", {"u": "one"}, "must be numbers"),
+        ("y ~ I(g == 'p')", {"g": 1}, "was text"),
         ("y ~ log(u)", {"u": 0}, "-inf in row 0"),
         ("y ~ u", np.ones((2, 1)), "named columns"),
     ]:
