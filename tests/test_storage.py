@@ -78,7 +78,9 @@ def test_levels_of_any_usual_type_and_constants_are_saved(mixed, tmp_path):
         f=mixed.v > 0,
     )
     cut = 0.5  # noqa: F841
-    results = fit("y ~ a + C(b) + C(c) + C(d) + C(e) + f + pmax(v, cut) - w", data)
+    results = fit(
+        "y ~ a + C(b) + C(c) + C(d) + C(e) + f + pmax(v, cut) + as.factor(h) + isin(g, ['p'])", data
+    )
     results.save(tmp_path / "fit")
     assert report(load(tmp_path / "fit"), data) == report(results, data)
 

@@ -26,6 +26,11 @@ class Labels:
     kind: Kind
     contrast: Any = None  # what C() asked for, in any form that patsy takes
 
+    @property
+    def value_kind(self) -> Kind:
+        """The kind of the values themselves, declared as categories or not."""
+        return _kind(self.values) if self.kind in ("category", "ordered") else self.kind
+
     def take(self, rows: Any) -> Labels:
         return replace(self, codes=self.codes[rows])
 

@@ -22,6 +22,8 @@ from ridgeformula.design.text import not_numbers
 from ridgeformula.design.transforms import State
 from ridgeformula.errors import RidgeError, brief, listing
 
+_FAMILIES = {"boolean": "number"}  # kinds that can stand in for each other
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -70,8 +72,7 @@ class Design:
     names: list[str]  # of the params
     anchor: int | None
     constant: Floats  # the params that make a column of ones; zeros if there is no intercept
-    numeric: list[str]  # columns that expressions compute with as numbers
-    textual: list[str]  # and those that they use as text
+    kinds: dict[str, str]  # of the columns that expressions compute with
     orders: dict[str, list[Any]]  # ordered categories that expressions may compare
     scope: Scope
     inputs: list[str] = field(default_factory=list)  # the columns of exog, for a model from arrays
@@ -120,15 +121,13 @@ class Design:
         }
         factors |= declared_factors([v.factor for v in self.variables])
         table = read_table([(frame, self.columns)], factors)
-        for name in self.numeric:
-            if name not in table.where and as_numbers(table.labels[name]) is None:
-                raise not_numbers(
-                    name, table.labels[name], table.index, "Its training values were numbers, so it"
-                )
-        for name in self.textual:
-            if name in table.where and len(table):
+        for name, kind in self.kinds.items():
+            found = "number" if name in table.where else table.labels[name].value_kind
+            if len(table) and _FAMILIES.get(found, found) != _FAMILIES.get(kind, kind):
+                if kind == "number":
+                    table.numeric(name, "A predictor that was numeric in the fit")
                 raise RidgeError(
-                    f"Column {name!r} was text in the fit and holds numbers here. Convert it."
+                    f"Column {name!r} was {kind} in the fit and is {found} here. Convert it."
                 )
         for name, order in self.orders.items():
             if name in table.labels:

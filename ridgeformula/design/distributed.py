@@ -59,6 +59,8 @@ def partitioned(
     for name, value in (("weights", weights), ("subset", subset)):
         if value is not None and not is_dask(value):
             raise RidgeError(f"With a Dask DataFrame, {name} must be a Dask Series of that frame.")
+    if subset is not None and not pd.api.types.is_bool_dtype(subset.dtype):
+        raise RidgeError("With a Dask DataFrame, subset must hold a boolean for each row.")
     used = frame[list(frame.columns[positions(names, columns)])]
     used = used if weights is None else used.assign(**{_WEIGHTS: weights})
     used = used if subset is None else used[subset]

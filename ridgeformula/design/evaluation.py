@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from ridgeformula.core.arrays import Floats
+from ridgeformula.design.arithmetic import RUNTIME
 from ridgeformula.design.columns import Labels, as_labels, convert
-from ridgeformula.design.expression import RUNTIME, Expression, Factor
+from ridgeformula.design.expression import Expression, Factor
 from ridgeformula.design.frames import as_series
 from ridgeformula.design.scope import Scope, is_literal
 from ridgeformula.design.table import Table, require_finite
@@ -77,11 +78,10 @@ def _run(
         raise
     except Exception as error:
         check_inputs(expression, table)
+        if isinstance(error, OverflowError):
+            raise RidgeError(f"{expression} holds a number too large to compute with.") from None
         cause = re.sub(r"^[\w.<>]+\(\) ", "the call ", str(error).rstrip("."))  # hide private names
-        advice = " Put each comparison in parentheses: (u > 1) & (v < 2)." * (
-            any(sign in expression.source for sign in (" & ", " | ", " and ", " or "))
-        )
-        raise RidgeError(f"Cannot evaluate {expression}: {cause}.{advice}") from error
+        raise RidgeError(f"Cannot evaluate {expression}: {cause}.") from error
 
 
 def check_inputs(expression: Expression, table: Table) -> None:

@@ -7,23 +7,17 @@ import keyword
 import warnings
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from types import CodeType
 from typing import TypeAlias
 
 import numpy as np
 
-from ridgeformula.design.helpers import FACTOR_HELPERS
+from ridgeformula.design.arithmetic import compile_expression
+from ridgeformula.design.helpers import FACTOR_HELPERS, HELPERS
 from ridgeformula.design.tokens import Token, spell
 from ridgeformula.errors import RidgeError, brief
 
 MAX_TOKENS = 1000
-
-# What every expression's code needs beside its own names.
-RUNTIME = {
-    "__builtins__": {"__import__": __import__},  # NumPy's methods import from the caller's frame
-    "__counted__": lambda x: x * 1.0 if getattr(x, "dtype", None) == np.bool_ else x,
-}
 
 _PLAIN_NODES = (
     ast.Expression, ast.Call, ast.keyword, ast.Name, ast.Load, ast.Constant, ast.List, ast.Tuple,
@@ -52,7 +46,7 @@ class Expression:
 
     @property
     def code(self) -> CodeType:
-        return _compile(self.source)
+        return compile_expression(self.source)
 
 
 Factor: TypeAlias = str | Expression  # a str is a column
@@ -87,24 +81,15 @@ def parse_factor(tokens: Sequence[Token], columns: Container[str]) -> Factor:
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(source, mode="eval")))
-            _compile(source)
+            compile_expression(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise RidgeError(
-            f"Cannot read {brief(text)}. Join terms with +, and put a column name that holds "
+            f"Cannot read {brief(text)} as Python. Join terms with +, write R's 2L as 2 and 1:3 as "
+            "c(1, 2, 3), use Python's argument names, and put a column name that holds "
             "spaces or symbols in backticks: `house price`."
         ) from None
-    _refuse_huge_constants(nodes, text)
+    _refuse_bare_comparisons(nodes, text)
     return Expression(text, source, tuple(inputs), _names(nodes, len(inputs)), _extras(nodes))
-
-
-@lru_cache(maxsize=1024)
-def _compile(source: str) -> CodeType:
-    """NumPy adds two booleans as a logical or. R counts them, and so does this code."""
-    tree = ast.parse(source, mode="eval")
-    for node in list(ast.walk(tree)):
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub):
-            node.right = ast.Call(ast.Name("__counted__", ast.Load()), [node.right], [])
-    return compile(ast.fix_missing_locations(tree), "<formula>", "eval")
 
 
 def _column(name: str, columns: Container[str]) -> str:
@@ -157,6 +142,8 @@ def _resolve_q(tokens: list[Token]) -> list[Token]:
 
 def _leading_column(name: str, called: bool, columns: Container[str]) -> tuple[str | None, str]:
     """The longest column that a dotted name starts with, and the attributes after it."""
+    if called and name in HELPERS:
+        return None, ""
     parts = name.split(".")
     for end in range(len(parts) - called, 0, -1):
         head = ".".join(parts[:end])
@@ -188,18 +175,9 @@ def _extras(nodes: list[ast.AST]) -> tuple[str, ...]:
     return tuple(extras)
 
 
-def _refuse_huge_constants(nodes: list[ast.AST], text: str) -> None:
-    """Python would work on ``9^9^9`` for hours. No float can hold it anyway."""
-    sizes: dict[int, float] = {}  # an upper bound on log2 of each constant part
-    for node in reversed(nodes):
-        parts = [
-            sizes.get(id(part)) for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)
-        ]
-        known = [size for size in parts if size is not None]
-        if isinstance(node, ast.Constant) and isinstance(node.value, int):
-            sizes[id(node)] = float(np.log2(float(min(max(node.value, 1), 10**300))))
-        elif isinstance(node, ast.BinOp | ast.UnaryOp) and len(known) == len(parts):
-            power = isinstance(node.op, ast.Pow)
-            sizes[id(node)] = known[0] * 2 ** min(known[1], 99) if power else sum(known) + 1
-            if sizes[id(node)] > 1e5:
-                raise RidgeError(f"{brief(text)} holds a number too large to compute with.")
+def _refuse_bare_comparisons(nodes: list[ast.AST], text: str) -> None:
+    """R reads ``u > 0 & b`` as ``(u > 0) & b``, and Python as ``u > (0 & b)``."""
+    for node in nodes:
+        operands = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
+        if any(isinstance(getattr(part, "op", None), ast.BitAnd | ast.BitOr) for part in operands):
+            raise RidgeError(f"In {text}, put each comparison in parentheses: (u > 1) & (v < 2).")

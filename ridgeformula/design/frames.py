@@ -8,11 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ridgeformula.errors import RidgeError, brief, listing, suggestion
+from ridgeformula.errors import RidgeError, brief, listing, suggestion, warn
 
 
 def is_dask(data: object) -> bool:
     return hasattr(data, "map_partitions")
+
+
+def has_index(data: object) -> bool:
+    """Whether the user's rows have labels of their own."""
+    parts = data.values() if isinstance(data, Mapping) else [data]
+    return any(isinstance(part, pd.DataFrame | pd.Series) for part in parts)
 
 
 def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
@@ -96,6 +102,39 @@ def _first_cells(frame: Any) -> Iterable[str]:
     if not isinstance(frame, pd.DataFrame):
         return ()
     return {str(cell).strip() for cell in frame.iloc[:10, :200].to_numpy().ravel()}
+
+
+def check_header(frame: Any, used: list[str], response: str, formula: str = "") -> None:
+    """Look for the traces that pandas leaves when a file's header does not match its rows."""
+    suspects = (
+        [name for name in used if name.startswith("Unnamed: ")]
+        if "Unnamed: " in "".join(used)
+        else []
+    )
+    causes = dict.fromkeys(
+        suspects,
+        "had no header in the file: saved row numbers, or an empty column. "
+        "Read the file with index_col=0 or usecols=",
+    )
+    if f"{response}.1" in used:
+        causes[f"{response}.1"] = f"is how pandas renames a second {response!r}. Drop it"
+    for name, cause in causes.items():
+        if name not in formula:
+            raise RidgeError(
+                f"The model would use {name!r}, which {cause}, or name it in a formula: `{name}`."
+            )
+    index = frame.index if isinstance(frame, pd.DataFrame) else None
+    if index is None or isinstance(index, pd.RangeIndex) or any(index.names):
+        return
+    if (
+        len(index)
+        and (index.dtype.kind == "f" or not index.is_unique)
+        and frame.iloc[:, -1].isna().all()
+    ):
+        warn(
+            "The last column is empty and the index holds data, so the columns may be shifted by "
+            "one. If the file's rows end in a separator, read it with index_col=False."
+        )
 
 
 def align(values: Any, index: pd.Index, name: str) -> pd.Series:

@@ -10,7 +10,14 @@ import pandas as pd
 
 from ridgeformula.design.design import Design
 from ridgeformula.design.formula import Formula
-from ridgeformula.design.frames import align, as_frame, column_names, is_dask
+from ridgeformula.design.frames import (
+    align,
+    as_frame,
+    check_header,
+    column_names,
+    has_index,
+    is_dask,
+)
 from ridgeformula.design.sample import OneTable, Sample
 from ridgeformula.design.scope import Scope
 from ridgeformula.design.table import read_table
@@ -29,15 +36,16 @@ def sample_from_arrays(
     frame = as_frame(exog, "exog") if has_names(exog) else _numbered(as_matrix(exog, "exog"))
     # The first argument that has an index gives the rows their labels.
     indexes = [
-        part.index for part in (exog, endog, weights) if isinstance(part, pd.DataFrame | pd.Series)
+        part.index for part in (endog, weights) if isinstance(part, pd.DataFrame | pd.Series)
     ]
-    if indexes and len(indexes[0]) == len(frame) and indexes[0] is not frame.index:
+    if indexes and not has_index(exog) and len(indexes[0]) == len(frame):
         frame = frame.set_axis(indexes[0])
     response = align(endog, frame.index, "endog")
     names = column_names(frame)
     response_name = "y" if response.name is None else str(response.name)
     if response_name in names and response.equals(frame.iloc[:, names.index(response_name)]):
         raise RidgeError(f"The response {response_name!r} is a column of exog too. Drop it there.")
+    check_header(frame, names, response_name)
     key = "(response)" if response_name in names else response_name
     weights = None if weights is None else align(weights, frame.index, "weights")
     parts = [(frame, names), (response.to_frame(key), [key])]

@@ -19,15 +19,17 @@ from ridgeformula.design.frames import (
     align,
     as_frame,
     as_series,
+    check_header,
     column_names,
+    has_index,
     is_dask,
     positions,
     unknown_column,
 )
 from ridgeformula.design.sample import OneTable, Sample
 from ridgeformula.design.scope import capture
-from ridgeformula.design.table import Table, read_table, refuse_totals_row
-from ridgeformula.errors import RidgeError, brief, listing
+from ridgeformula.design.table import Table, read_table
+from ridgeformula.errors import RidgeError, brief
 
 
 def sample_from_formula(
@@ -55,7 +57,10 @@ def sample_from_formula(
         del columns[expression]
         columns |= dict.fromkeys(columns_of(expression))
     wanted: list[Any] = list(columns)
-    _refuse_unnamed(wanted, text)
+    check_header(frame, wanted, str(formula.response), text)
+    for name in scope.keys() & map(str.strip, names) if scope else ():
+        if name not in names:  # the caller's variable would hide a header's stray space
+            raise unknown_column(name, names, frame)
     read = partial(_read, wanted, declared_factors(list(computed)), missing)
     if is_dask(frame):
         return Sample.learn(
@@ -66,7 +71,6 @@ def sample_from_formula(
     elif weights is not None:
         weights = align(weights, frame.index, "weights")
     table = read(frame, weights, 0, None if subset is None else _mask(subset, frame.index))
-    refuse_totals_row(table)
     return Sample.learn(formula, OneTable(table), scope, left_out)
 
 
@@ -85,8 +89,7 @@ def _read(
 
 def _refuse_unmatched_labels(data: Any, frame: Any, **options: Any) -> None:
     """A table without an index has no labels to match a Series with, and its order may be any."""
-    parts = data.values() if isinstance(data, Mapping) else [data]
-    if is_dask(data) or any(isinstance(part, pd.DataFrame | pd.Series) for part in parts):
+    if is_dask(data) or has_index(data):
         return
     for name, value in options.items():
         if isinstance(value, pd.Series) and not value.index.equals(frame.index):
@@ -113,17 +116,6 @@ def _unknown(name: str, text: str, names: list[str], frame: Any) -> RidgeError:
         if not bare and name in other and name != other.strip() and other in text:
             return RidgeError(f"There is no column {name!r}. Write `{other}` in backticks.")
     return unknown_column(name, names, frame)
-
-
-def _refuse_unnamed(columns: list[str], text: str) -> None:
-    if "Unnamed: " in "".join(columns):
-        unnamed = [name for name in columns if name.startswith("Unnamed: ") and name not in text]
-        if unnamed:
-            raise RidgeError(
-                f"The dot takes in {listing(unnamed)}, which had no header in the file: saved row "
-                "numbers or an empty column. Read the file with index_col=0 or usecols=, or name "
-                f"it in the formula: . - `{unnamed[0]}`."
-            )
 
 
 def _mask(subset: Any, index: pd.Index) -> Bools:

@@ -10,6 +10,7 @@ import pandas as pd
 from patsy import ContrastMatrix, Diff, Helmert, Poly, Sum, Treatment
 from patsy.util import SortAnythingKey
 
+from ridgeformula.design.arithmetic import counted
 from ridgeformula.design.columns import Labels, as_labels
 from ridgeformula.design.frames import as_series
 from ridgeformula.design.transforms import TRANSFORMS
@@ -41,12 +42,46 @@ def _factor(x: Any, levels: Any = None) -> Labels:
     return categorical(x, levels=levels)
 
 
+class _Relevel(Treatment):  # type: ignore[misc]
+    """R's reference: a level's name as text, or its position from 1."""
+
+    def code_without_intercept(self, levels: Any) -> Any:
+        names = [str(level) for level in levels]
+        wanted = self.reference
+        at = (
+            names.index(wanted)
+            if wanted in names
+            else wanted - 1
+            if isinstance(wanted, int)
+            else -1
+        )
+        if not 0 <= at < len(levels):
+            raise ValueError(f"ref={wanted!r} is neither a level in quotes nor a position from 1")
+        return Treatment(levels[at]).code_without_intercept(levels)
+
+
 def _relevel(x: Any, ref: Any) -> Labels:
-    return categorical(x, Treatment(ref))
+    return categorical(x, _Relevel(ref))
+
+
+def _ifelse(test: Any, yes: Any, no: Any) -> Any:
+    if np.asarray(test).dtype.kind not in "biuf":
+        raise TypeError("the test of ifelse is text. Compare it with a value: x == 'yes'")
+    return np.where(test, yes, no)
+
+
+def _cut(x: Any, breaks: Any, labels: Any = None, right: bool = True) -> Any:
+    if not np.ndim(breaks):
+        raise TypeError("give the breaks as c(...), so that they do not depend on the rows")
+    return pd.cut(x, breaks, right=right, labels=labels)
+
+
+def _on_numbers(function: Any) -> Any:
+    return lambda x, *options: function(counted(x), *options)
 
 
 def _log(x: Any, base: float | None = None) -> Any:
-    return np.log(x) if base is None else np.log(x) / np.log(base)
+    return np.log(counted(x)) / (1.0 if base is None else np.log(base))
 
 
 # Helpers whose first argument is a factor, so that a column there keeps its labels.
@@ -55,12 +90,18 @@ FACTOR_HELPERS = {"C": categorical, "factor": _factor, "as.factor": _factor, "re
 HELPERS: dict[str, Any] = {
     **FACTOR_HELPERS,
     **TRANSFORMS,
-    **{name: getattr(np, name) for name in ("log2", "log10", "log1p", "exp", "sqrt", "abs")},
-    **{name: getattr(np, name) for name in ("sin", "cos", "floor", "round", "sign", "pi")},
+    **{
+        name: _on_numbers(getattr(np, name))
+        for name in ("log2", "log10", "log1p", "exp", "sqrt", "abs")
+    },
+    **{name: _on_numbers(getattr(np, name)) for name in ("sin", "cos", "floor", "round", "sign")},
+    "pi": np.pi,
     **{kind.__name__: kind for kind in (ContrastMatrix, Diff, Helmert, Poly, Sum, Treatment)},
     "I": lambda x: x,
     "c": lambda *values: list(values),
-    "ifelse": lambda test, yes, no: np.where(test, yes, no),
+    "ifelse": _ifelse,
+    "isin": lambda x, values: np.isin(np.asarray(x), values),
+    "cut": _cut,
     "log": _log,
     "np": np,
     "pmax": np.maximum,
@@ -80,7 +121,6 @@ REPLACEMENTS = {
     "as.character": "C(x)",
     "ordered": "C(x, Poly)",
     "interaction": "a:b",
-    "cut": "pd.cut(x, [edges])",
     "ceiling": "np.ceil(x)",
     "is.na": "a column made with data['x'].isna(): incomplete rows are dropped first",
     "mean": "center(x), or make it a column",
@@ -89,6 +129,7 @@ REPLACEMENTS = {
     "contr.poly": "Poly",
     "contr.helmert": "Helmert",
     "contr.treatment": "Treatment",
+    "NA": "a number: to leave rows out, use subset=",
     "T": "TRUE",
     "F": "FALSE",
 }

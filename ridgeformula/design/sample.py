@@ -16,7 +16,7 @@ from ridgeformula.core.rows import Batch, Rows, collect, merge
 from ridgeformula.core.scaling import Block, Layout, Standardize
 from ridgeformula.design.coding import code
 from ridgeformula.design.columns import as_labels
-from ridgeformula.design.design import Design, Product, Variable
+from ridgeformula.design.design import Design, Product, Variable, declared_factors
 from ridgeformula.design.formula import Formula, expressions
 from ridgeformula.design.frames import align
 from ridgeformula.design.scope import Scope
@@ -159,12 +159,14 @@ def _learn_design(formula: Formula, tables: Tables, scope: Scope) -> Design:
     ]
     coding = code(formula, variables, [finding for _, finding in surveyed], len(preview))
     states, finding = found.get(formula.response, ([], Finding(1)))
+    if declared_factors([formula.response]):
+        raise RidgeError(f"The response {formula.response} is a factor. It must be numbers.")
     if finding.width > 1:
         raise RidgeError(
             f"The response {formula.response} has {finding.width} columns. Fit one at a time."
         )
     computed = [c for e in expressions(factors) for c, as_factor in e.inputs if not as_factor]
-    kinds = {c: preview.labels[c].kind for c in computed if c in preview.labels}
+    labels = {c: preview.labels[c] for c in computed if c in preview.labels}
     return Design(
         formula=formula.text,
         response=Variable(formula.response, states, None),
@@ -174,12 +176,14 @@ def _learn_design(formula: Formula, tables: Tables, scope: Scope) -> Design:
         names=coding.names,
         anchor=coding.anchor,
         constant=coding.constant,
-        numeric=[column for column in dict.fromkeys(computed) if column in preview.where],
-        textual=[column for column, kind in kinds.items() if kind == "text"],
+        kinds={c: "number" for c in computed if c in preview.where}
+        | {
+            c: column.value_kind
+            for c, column in labels.items()
+            if c not in preview.where and len(column.values)
+        },
         orders={
-            column: preview.labels[column].values.tolist()
-            for column in kinds
-            if kinds[column] == "ordered"
+            c: column.values.tolist() for c, column in labels.items() if column.kind == "ordered"
         },
         scope=scope,
     )

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ridgeformula.design.expression import Expression, UnknownColumn
 from ridgeformula.design.helpers import HELPERS, REPLACEMENTS
@@ -57,7 +58,9 @@ def capture(expressions: Iterable[Expression], caller: Mapping[str, Any]) -> Sco
             if name in caller and (name not in HELPERS or _overrides(name, caller[name], called)):
                 value = caller[name]
                 scope[name] = (
-                    copy.deepcopy(value) if isinstance(value, list | dict | np.ndarray) else value
+                    copy.deepcopy(value)
+                    if isinstance(value, list | dict | set | np.ndarray | pd.Series | pd.DataFrame)
+                    else value
                 )
             elif written(name) in HELPERS:
                 continue
@@ -86,7 +89,7 @@ def _overrides(name: str, value: Any, called: bool) -> bool:
 def _unknown(name: str, called: bool, expression: Expression) -> Exception:
     dotted = [other for other in REPLACEMENTS if "." in other and other in expression.text]
     known = dotted[0] if name == "contr" and dotted else name
-    if known in REPLACEMENTS and (called or known != name or name in ("T", "F")):
+    if known in REPLACEMENTS and (called or known != name or name in ("NA", "T", "F")):
         return RidgeError(
             f"R's {known} is not available in {expression}. Write {REPLACEMENTS[known]}."
         )

@@ -102,7 +102,9 @@ def _look(
 def _find(factor: Factor, table: Table, scope: Scope, states: list[State]) -> Finding:
     if isinstance(factor, Expression):
         rowwise = is_rowwise(factor, scope)
-        if rowwise and not {"'", '"'} & set(factor.source):  # no text to compare a column with
+        symbols = set(factor.source)
+        # Text can be tested for equality with text. Anything else computes with it.
+        if rowwise and (symbols.isdisjoint("'\"") or not symbols.isdisjoint("<>")):
             check_inputs(factor, table)
         try:
             if not rowwise:

@@ -94,9 +94,12 @@ def read_table(
     factors: Collection[str] = (),
     weights: pd.Series | None = None,
     subset: Bools | None = None,
-    missing: str = "drop",
+    missing: str | None = None,
 ) -> Table:
-    """Copy the named columns of each frame. The frames, `weights` and `subset` share their rows."""
+    """Copy the named columns of each frame. The frames, `weights` and `subset` share their rows.
+
+    `missing` is the option of a model, or None for rows that are only predicted.
+    """
     index = parts[0][0].index
     numbers = np.empty((sum(len(wanted) for _, wanted in parts), len(index)))
     where: dict[str, int] = {}
@@ -156,7 +159,7 @@ def _copy_block(frame: pd.DataFrame, columns: list[int], out: Floats) -> None:
         ).T
 
 
-def _usable_rows(table: Table, subset: Bools | None, missing: str) -> Table:
+def _usable_rows(table: Table, subset: Bools | None, missing: str | None) -> Table:
     """Drop rows that are outside the subset, incomplete or weightless. Refuse infinite values."""
     numbers, index = table.numbers, table.index
     with np.errstate(invalid="ignore", over="ignore"):
@@ -184,6 +187,9 @@ def _usable_rows(table: Table, subset: Bools | None, missing: str) -> Table:
                 "Give a row the weight 0 to leave it out."
             )
         keep &= table.weights != 0
+    if missing is not None:
+        with np.errstate(invalid="ignore", over="ignore"):
+            _refuse_totals_row(table, keep)
     count = int(keep.sum())
     tally = Tally(given, given - complete, complete - count, +counts)
     if count < len(table):
@@ -213,19 +219,24 @@ def require_finite(values: Floats, what: str, index: pd.Index) -> None:
         )
 
 
-def refuse_totals_row(table: Table) -> None:
+def _refuse_totals_row(table: Table, keep: Bools) -> None:
     """Refuse a last row that is the sum of those above it, as spreadsheets have."""
-    numbers = table.numbers
-    if len(table) < 6 or len(numbers) < 2:
+    last = len(keep) - 1 - int(keep[::-1].argmax()) if len(keep) else 0
+    if last < 5:
         return
-    for column in numbers:
-        last = column[-1]
-        if not abs(last) > abs(column[-2]) and last != 0:
-            return
-        if abs(column.sum() - 2 * last) > 1e-9 * abs(last):
-            return
-    if (np.count_nonzero(numbers[:, :-1], axis=1) > 2).sum() > 1:
+    totals, above = table.numbers[:, last], table.numbers[:, :last]
+    # Most tables are cleared by one look: a total stands out from the rows just above it.
+    suspects = np.flatnonzero(np.abs(totals) > np.fmax.reduce(np.abs(above[:, -20:]), axis=1))
+    summed = [
+        at
+        for at in suspects[:10]
+        if len(suspects) > 1
+        and abs(np.nansum(above[at]) - totals[at]) < 1e-3 * abs(totals[at])
+        and np.count_nonzero(above[at]) > 2
+    ]
+    if len(summed) > max(1, len(suspects[:10]) // 2):
         raise RidgeError(
-            f"The last row, {brief(table.index[-1])}, is the total of the rows above it in "
-            f"{listing(table.where)}. Drop it, or read the file with skipfooter=1."
+            f"Row {brief(table.index[last])} is the total of the rows above it in "
+            f"{listing(list(table.where)[at] for at in summed)}. Drop it, or read the file with "
+            "skipfooter=1."
         )

@@ -18,8 +18,15 @@ _SIGN = r"[-+\u2212\u2013]?"
 _MONEY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF)?"
 _DIGITS = r"[.,]?\d(?:[\d.,'\u2019\s]*\d)?[.,]?(?:[eE][-+]?\d+)?"
 _NUMBER = re.compile(rf"['(<>~]?{_SIGN}{_MONEY}\s?{_SIGN}{_DIGITS}\s?(?:%|{_MONEY})[-)]?")
-_MEASURE = re.compile(rf"{_SIGN}{_DIGITS}\s?[^\W\d][\w/°]{{0,7}}|{_SIGN}{_DIGITS}\s?°\w?")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+# A number with a unit, or a decimal number with anything short around it.
+_MEASURE = re.compile(
+    rf"{_SIGN}{_DIGITS}\s?[^\W\d][\w/°]{{0,7}}|{_SIGN}{_DIGITS}\s?°\w?"
+    r"|\D{0,8}\d[\d.,]*[.,]\d+\D{0,10}"
+)
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)\.?"
+)
 _DATE = re.compile(
     rf"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s)?(?:
         \d{{4}}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?
@@ -129,7 +136,10 @@ def _diagnose(name: str, census: Census, numbers: list[Any]) -> tuple[Any, str]:
             return value, "Strip the symbols and convert it with pd.to_numeric"
         if re.search(r"[,'\u2019]|\d\s\d|\..*\.", str(value)):
             return value, "Read it with decimal=',' or thousands=, whichever the file means"
-    return numbers[0], "Convert it with pd.to_numeric (see also decimal=, thousands=, na_values=)"
+    return numbers[0], (
+        "Convert it with pd.to_numeric, which names any value that is in the way (a dropped row "
+        "may hold one), or see decimal=, thousands= and na_values="
+    )
 
 
 def not_numbers(name: str, labels: Labels, index: pd.Index, role: str) -> RidgeError:

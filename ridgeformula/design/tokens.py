@@ -18,15 +18,16 @@ _TOKEN = re.compile(
     | `(?P<quoted>[^`]*)`
     | (?P<name>[^\W\d]\w*(?:\.\w*)*)
     | (?P<number>\d+(?:_\d+)+|{NUMBER})
-    | (?P<op>%in%|%/?%|\*\*|//|[=!<>]=|&&|\|\||\S)
+    | (?P<op>%in%|%/?%|::(?=[^\W\d])|\*\*|//|[=!<>]=|&&|\|\||\S)
     )""",
     re.VERBOSE,
 )
 _PYTHON_TYPES = {"string": tokenize.STRING, "number": tokenize.NUMBER, "op": tokenize.OP}
 _ADVICE = {
-    "%in%": "Write g.isin([...]) for R's %in%, or a/b for a nested term.",
+    "%in%": "Write isin(g, c(...)) for R's %in%, or a/b for a nested term.",
     "%%": "Write a % b.",
     "%/%": "Write a // b.",
+    "::": "Leave out the name of R's package.",
     "&&": "Write (a) & (b).",
     "||": "Write (a) | (b).",
     "!": "Write ~(a) inside I(), or use !=.",

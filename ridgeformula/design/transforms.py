@@ -128,6 +128,8 @@ class _Spline(Transform):
     def learn(self, summaries: list[Any]) -> State:
         x, options = np.concatenate([x for x, _ in summaries]).ravel(), summaries[0][1]
         spline = getattr(patsy, self.name)
+        if options.get("knots") is not None:
+            options["knots"] = np.atleast_1d(options["knots"])
         for name in ("df", "degree"):
             check_count(name, options.get(name) or 1, most=1000 if name == "df" else 100)
         checker = spline.__patsy_stateful_transform__()  # refuses options that do not go together

@@ -313,3 +313,39 @@ def test_parts_of_dates_can_be_terms(mixed):
     days = pd.Series(pd.date_range("2024", periods=60, freq="5D"))
     expected = fit("y ~ month", mixed.assign(month=days.dt.month))
     assert_allclose(fit("y ~ day.dt.month", mixed.assign(day=days)).params, expected.params)
+
+
+def test_a_totals_row_is_found_among_missing_values_and_unsummed_columns():
+    table = datasets.load("hitters")[["salary", "hits", "walks", "years"]]
+    totals = table.sum().round(-1).to_frame().T.assign(years=7)
+    table = pd.concat([table, totals], ignore_index=True)
+    with pytest.raises(RidgeError, match="Row 322 is the total"):
+        RidgePrK(table.salary, table.drop(columns="salary"))
+
+
+@pytest.mark.parametrize("form", ["${}M", "{} sq ft", "{}*", '="{}"'])
+def test_numbers_with_any_decoration_are_refused(mixed, form):
+    with pytest.raises(RidgeError, match="values are numbers"):
+        fit("y ~ z", mixed.assign(z=[form.format(i % 20 + 0.5) for i in range(60)]))
+
+
+def test_levels_that_only_start_like_a_month_are_levels(d):
+    assert_allclose(
+        fit("y ~ g", d.assign(g=["Junior 1", "Junior 2", "Marketing 1"] * 2)).params,
+        fit("y ~ g", d).params,
+    )
+
+
+def test_traces_of_a_bad_header_are_pointed_out(d):
+    header, rows = d.assign(y=d.y + 0.5).to_csv(index=False, lineterminator="\n").split("\n", 1)
+    with pytest.warns(RidgeWarning, match="index_col=False"):
+        fit("y ~ u", pd.read_csv(io.StringIO(header + "\n" + rows.replace("\n", ",\n"))))
+    with pytest.raises(RidgeError, match="a second 'y'"):
+        fit("y ~ .", pd.read_csv(io.StringIO(d[["y", "u", "y"]].to_csv(index=False))))
+    with pytest.raises(RidgeError, match="Did you mean 'v '"):
+        RidgePrK.from_formula("y ~ I(u * v)", d.rename(columns={"v": "v "}), eval_env={"v": 3})
+
+
+def test_a_dict_of_series_is_aligned_by_label(mixed):
+    model = RidgePrK(mixed.y.sort_values(), {"u": mixed.u, "v": mixed.v})
+    assert_allclose(model.fit(k=1).params, fit("y ~ u + v", mixed).params)
