@@ -17,6 +17,10 @@ Bools: TypeAlias = NDArray[np.bool_]
 EPS = float(np.finfo(float).eps)
 CACHE_CELLS = 2**17  # work on this many numbers at a time, so that they stay in the CPU's cache
 
+# glibc returns freed memory to the system, and faults it in again for the next temporary, until
+# it has once seen a larger block freed. This untouched one saves small fits a quarter of their time.
+np.empty(2**21)
+
 
 def squares(values: Floats, axis: int = -1) -> Floats:
     """Sums of squares along the last axis, or the one before it, with no temporary array."""

@@ -109,7 +109,7 @@ class Problem:
         free, penalized = self.scaling.apply(matrix)
         condition = SAFE_CONDITION if penalized.size > _SMALL else 100.0
         axes = Axes.of(free, penalized, self.noise[:2], condition)
-        spectrum = Spectrum.of(axes, self.scaling.response(matrix), self.noise[2], self.nobs)
+        spectrum = Spectrum.of(axes, self.scaling.response(matrix), self.noise[1:], self.nobs)
         d = spectrum.d
         delicate = spectrum.ols_rss > 0 and len(d) > 1 and d[0] > 100 * d[-1]
         return self._polished(spectrum) if delicate and matrix.size <= _SMALL else spectrum

@@ -108,7 +108,7 @@ def deal_evenly(batch: Batch, n_groups: int, seed: int) -> Ints:
 
 def reduce(batch: Batch, labels: Ints, n_groups: int) -> Rows:
     """One factor for each label: from cross-products where that is safe, else by QR."""
-    slices = chunks(batch.length, batch.width, least=3 * n_groups * batch.width)
+    slices = chunks(batch.length, batch.width, least=2 * n_groups * batch.width)
     middle = batch.length // 2
     origin = _origin(batch.read(slice(middle, min(middle + 256, batch.length))))
 

@@ -32,7 +32,7 @@ class Axes:
         base = decompose(free, noise[0])
         u = base.u()
         overlap = u.mT @ penalized
-        if penalized.size > CACHE_CELLS and (np.abs(overlap) < noise[1]).all():
+        if penalized.size > CACHE_CELLS and (np.abs(overlap) < noise[1] / 2).all():
             overlap[:] = 0.0  # centred already, to rounding error
         else:
             _subtract_product(penalized, u, overlap)
@@ -95,7 +95,8 @@ class Spectrum:
     repeats: int = 0  # rows that copy others where OLS interpolates; they add no residual df
 
     @classmethod
-    def of(cls, axes: Axes, y: Floats, y_noise: float, nobs: int) -> Spectrum:
+    def of(cls, axes: Axes, y: Floats, noise: tuple[Floats, float], nobs: int) -> Spectrum:
+        """`noise` is the rounding error in each penalised column, and in y."""
         free_y, c = np.zeros((len(axes.free.d), 1)), np.zeros((len(axes.penalized.d), 1))
         left = y[:, None]
         for _ in range(2):  # the second round wins back what the first one rounded away
@@ -103,7 +104,10 @@ class Spectrum:
             free_y, c = free_y + more_free, c + more
             left = left - axes.free.u() @ more_free - axes.penalized.expand(more)
         rss = float(squares(left[:, 0]))
-        exact = rss <= y_noise**2 or nobs <= len(free_y) + len(c)
+        exact = nobs <= len(free_y) + len(c)
+        if not exact:
+            slopes = axes.penalized.combine(c / axes.penalized.d[:, None])[:, 0]
+            exact = rss <= noise[1] ** 2 + float(squares(noise[0] * slopes)) / 100
         repeats = _repeats(axes, nobs) if exact else 0
         return cls(axes, free_y[:, 0], c[:, 0], 0.0 if exact else rss, nobs, repeats)
 

@@ -150,4 +150,4 @@ def batches(rows: RotatedRows, n_splits: int, n_responses: int) -> list[slice]:
     """Which splits to stack: all of them when they are small, one at a time when they are large."""
     width = rows.values.shape[-1]
     height = len(rows.values) if rows.real else 2 * width
-    return chunks(n_splits, height * max(width, 3 * n_responses) // 2)
+    return chunks(n_splits, height * max(width, 20 * n_responses) // 2)

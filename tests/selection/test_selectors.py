@@ -204,3 +204,11 @@ def test_copied_rows_in_wide_data_are_not_taken_for_a_noiseless_fit(method, p, c
 def test_as_many_folds_as_rows_is_loocv_with_many_rows_too():
     model = Case(801, 2).model
     assert_allclose(model.fit(KFold(801)).selection.mse, model.fit("loocv").selection.mse)
+
+
+def test_copied_rows_are_found_in_ill_conditioned_spectra_too():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30, 30)) * np.logspace(0, -7, 30) @ rng.normal(size=(30, 50))
+    y, rows = x[:, 0] + rng.normal(size=30), np.r_[0:30, 0:3]
+    results = RidgePrK(y[rows], x[rows]).fit("gcv")
+    assert_allclose(results.df_resid, 30 - results.edf)
