@@ -40,7 +40,7 @@ def time_all(n, p, seed):
     def ridge_cv(mode):
         return lambda: RidgeCV(ALPHAS, gcv_mode=mode).fit(StandardScaler().fit_transform(x), y)
 
-    # Before scikit-learn 1.9, "eigen" forms an n x n matrix. On tall data it has never won here.
+    # On tall data "eigen" is slower, and in older releases it forms an n x n matrix.
     modes = ["svd", "eigen"] if n <= 2_000 else ["svd"]
     formula = "y ~ " + " + ".join(frame.columns[:-1])
     return (

@@ -43,6 +43,8 @@ class Comparison:
         For each method that was impossible in some draws, the first reason.
     lost_levels : int
         Draws whose training rows lacked a level, or left a column constant.
+    singular : dict
+        For each method that had no unique fit in some draws and took the shortest, how many.
     """
 
     losses: pd.DataFrame
@@ -51,6 +53,7 @@ class Comparison:
     scheme: str
     failures: dict[str, str] = field(default_factory=dict)
     lost_levels: int = 0
+    singular: dict[str, int] = field(default_factory=dict)
 
     def summary_frame(self) -> pd.DataFrame:
         """For each method: median k and edf, median and mean MSEP with errors, wins and failures.
@@ -100,6 +103,10 @@ class Comparison:
                 f"In {self.lost_levels} draws the training rows lacked a level or left a column "
                 "constant. Their test rows were predicted without it."
             )
+        notes += [
+            f"{m} had no unique fit in {n} draws, and took the minimum-norm one."
+            for m, n in self.singular.items()
+        ]
         notes += [
             f"{m} failed in {frame.loc[m, 'failed']} draws: {why}"
             for m, why in self.failures.items()
@@ -169,7 +176,7 @@ def compare(
     procedures, generator = as_procedures(methods), default_rng(as_seed(rng))
     whole = model._problem
     everything = _Draw(model._sample, model._rows(), np.arange(model.nobs))
-    outcomes = np.full((3, n_draws, len(procedures)), np.nan)
+    outcomes = np.full((4, n_draws, len(procedures)), np.nan)
     failures: dict[str, str] = {}
     lost = 0
     with showing(progress):
@@ -186,8 +193,11 @@ def compare(
                     failures.setdefault(label, str(error))
     outcomes[0] /= whole.y_variance
     index = pd.RangeIndex(n_draws, name="draw")
-    losses, ks, edfs = (pd.DataFrame(values, index, list(procedures)) for values in outcomes)
-    return Comparison(losses, ks, edfs, scheme, failures, lost)
+    losses, ks, edfs = (pd.DataFrame(values, index, list(procedures)) for values in outcomes[:3])
+    singular = {
+        m: int(n) for m, n in zip(procedures, np.nansum(outcomes[3], axis=0), strict=True) if n
+    }
+    return Comparison(losses, ks, edfs, scheme, failures, lost, singular)
 
 
 @dataclass(frozen=True)
@@ -239,10 +249,8 @@ def _lacks_something(problem: Problem, whole: Problem) -> bool:
     )
 
 
-def _score(
-    procedure: Procedure, problem: Problem, test: _Draw, seed: int
-) -> tuple[float, float, float]:
-    """The test MSE, k and edf."""
+def _score(procedure: Procedure, problem: Problem, test: _Draw, seed: int) -> tuple[float, ...]:
+    """The test MSE, k, edf, and whether the fit was singular."""
     if not problem.moments.variance[-1]:
         raise RidgeError("The response was constant in the training rows.")
     with showing(False):
@@ -252,4 +260,4 @@ def _score(
         np.append(-fit.coefficients, 1),
     )
     total = sum(float(squares(rows @ weights)) for rows in test.batch().pieces(origin))
-    return total / len(test.rows), fit.k, float(fit.spectrum.edf(fit.k))
+    return total / len(test.rows), fit.k, float(fit.spectrum.edf(fit.k)), fit.singular

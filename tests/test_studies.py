@@ -47,8 +47,9 @@ def test_lost_levels_and_impossible_methods_are_counted(mixed):
     assert comparison.lost_levels == lost > 0
     assert comparison.losses.notna().all().all()
     assert f"In {lost} draws" in str(comparison.summary())
-    wide = compare(r_model("gasoline")[0], ["hkb", "gcv"], scheme="holdout", n_draws=3)
+    wide = compare(r_model("gasoline")[0], ["hkb", "ols"], scheme="holdout", n_draws=3)
     assert wide.summary_frame()["failed"].tolist() == [3, 0]
+    assert wide.singular == {"ols": 3}
     assert "hkb failed in 3 draws" in str(wide.summary())
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Figures(Tests):
-    """The third layer of `RidgeResults`. Plots take `ax`, return it, and never call `show`."""
+    """The fourth layer of `RidgeResults`. Plots take `ax`, return it, and never call `show`."""
 
     @property
     def _predictors(self) -> list[str]:

@@ -17,11 +17,12 @@ from ridgeformula.core.arrays import Floats, inverse, squares
 from ridgeformula.core.inference import Fit
 from ridgeformula.design.constraints import parse_constraints
 from ridgeformula.errors import RidgeError
-from ridgeformula.results.estimates import Estimates, interval
+from ridgeformula.results.choice import ChoiceOfK
+from ridgeformula.results.estimates import interval
 
 
-class Tests(Estimates):
-    """The second layer of `RidgeResults`."""
+class Tests(ChoiceOfK):
+    """The third layer of `RidgeResults`."""
 
     @cached_property
     def _ols(self) -> Fit:
