@@ -18,7 +18,7 @@ EPS = float(np.finfo(float).eps)
 CACHE_CELLS = 2**17  # work on this many numbers at a time, so that they stay in the CPU's cache
 
 # glibc returns freed memory to the system, and faults it in again for the next temporary, until
-# it has once seen a larger block freed. This untouched one saves small fits a quarter of their time.
+# it has once seen a larger block freed. This untouched one saves small fits up to a quarter.
 np.empty(2**21)
 
 
