@@ -85,13 +85,13 @@ class RidgePrKRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         seed = state.randint(2**31) if isinstance(state, np.random.RandomState) else state
         method = self.method if self.k is None else None
         self.results_ = model.fit(method, k=self.k, individual=self.individual, rng=seed)
-        params = self.results_.params.to_numpy(copy=True)
-        added = len(params) - X.shape[1]  # 0 if X brought its own column of ones
-        self.coef_, self.intercept_, self.k_ = (
-            params[added:],
-            float(params[:added].sum()),
-            self.results_.k,
-        )
+        params = self.results_.params
+        self.coef_ = params.drop("Intercept", errors="ignore").to_numpy(copy=True)
+        self.intercept_, self.k_ = float(params.get("Intercept", 0.0)), self.results_.k
+        if self.fit_intercept and "const" in params:
+            # A column of ones stood in for the intercept. It may be a dummy that is 0 in new rows.
+            self.intercept_ = float(params["const"])
+            self.coef_[params.index.get_loc("const")] = 0.0
         return self
 
     def predict(self, X: Any) -> Floats:

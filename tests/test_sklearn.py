@@ -46,3 +46,10 @@ except ImportError as error:
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=ROOT)
     assert done.stdout.startswith("[]"), done.stderr
     assert 'pip install ".[sklearn]"' in done.stdout
+
+
+def test_a_dummy_that_is_1_in_all_training_rows_has_no_effect():
+    x, y, _ = arrays(50, 3)
+    x[:40, 1], x[40:, 1] = 1, 0
+    theirs = make_pipeline(StandardScaler(), Ridge(3)).fit(x[:40], y[:40])
+    assert_allclose(RidgePrKRegressor(k=3).fit(x[:40], y[:40]).predict(x), theirs.predict(x))

@@ -32,12 +32,14 @@ class Axes:
         base = decompose(free, noise[0])
         u = base.u()
         overlap = u.mT @ penalized
-        if penalized.size > CACHE_CELLS and (np.abs(overlap) < noise[1] / 2).all():
-            overlap[:] = 0.0  # centred already, to rounding error
+        rounding = noise[1]
+        if penalized.size > CACHE_CELLS and (np.abs(overlap) < 4 * rounding).all():
+            # The columns are centred but for rounding. Counting that as noise saves a pass.
+            overlap[:], rounding = 0.0, 10 * rounding
         else:
             _subtract_product(penalized, u, overlap)
         max_rank = free.shape[-2] - int((base.d > 0).sum(axis=-1).min())
-        rest = decompose(penalized, noise[1], max_rank=max_rank, condition=condition)
+        rest = decompose(penalized, rounding, max_rank=max_rank, condition=condition)
         return cls(Decomposition(base.d, u, base.v()), overlap, rest)
 
     def locate(self, free: Floats, penalized: Floats) -> tuple[Floats, Floats]:

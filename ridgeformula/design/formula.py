@@ -11,6 +11,7 @@ import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 from patsy import PatsyError
@@ -41,11 +42,13 @@ class Formula:
     @cached_property
     def heads(self) -> list[Factor]:
         """The first factor of each term."""
-        return [term[0] for term in self.terms]
+        return list(map(itemgetter(0), self.terms))
 
     @cached_property
     def compound(self) -> list[Factor]:
         """The factors of the terms that are more than one bare column, which are usually few."""
+        if set(map(len, self.terms)) == {1} and set(map(type, self.heads)) == {str}:
+            return []
         terms = [term for term in self.terms if len(term) > 1 or type(term[0]) is not str]
         return list(dict.fromkeys(factor for term in terms for factor in term))
 

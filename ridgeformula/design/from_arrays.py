@@ -20,7 +20,7 @@ from ridgeformula.design.frames import (
 )
 from ridgeformula.design.sample import OneTable, Sample
 from ridgeformula.design.scope import Scope
-from ridgeformula.design.table import read_table
+from ridgeformula.design.table import Table, read_table
 from ridgeformula.errors import RidgeError
 
 
@@ -50,16 +50,20 @@ def sample_from_arrays(
     weights = None if weights is None else align(weights, frame.index, "weights")
     parts = [(frame, names), (response.to_frame(key), [key])]
     table = read_table(parts, weights=weights, missing=missing)
-    first = np.flatnonzero((table.numbers[:, :1] == 1).all(axis=1)) if len(table) else ()
-    numeric = list(table.where)
-    ones = next(
-        (numeric[at] for at in first if numeric[at] != key and (table.numbers[at] == 1).all()), None
-    )
+    ones = _column_of_ones(table, key)
     terms: list[Any] = [(name,) for name in names if name != ones]
     formula = Formula(None, key, terms, intercept or ones is not None, {key: response_name})
     sample = Sample.learn(formula, OneTable(table), Scope())
     design = replace(sample.design, inputs=names)
     return replace(sample, design=design if ones is None else _name_intercept(design, ones, names))
+
+
+def _column_of_ones(table: Table, response: str) -> str | None:
+    names = list(table.where)
+    for at in np.flatnonzero(table.numbers[:, 0] == 1) if len(table) else ():
+        if names[at] != response and (table.numbers[at] == 1).all():
+            return names[at]
+    return None
 
 
 def has_names(data: Any) -> bool:
@@ -118,11 +122,8 @@ def new_frame(data: Any, design: Design) -> pd.DataFrame:
     if not design.inputs or has_names(data):
         return as_frame(data, "The new data")
     matrix = as_matrix(data, "the new data")
-    without_ones = (
-        [name for name in design.inputs if name in set(design.columns)]
-        if len(design.inputs) != len(design.columns)
-        else design.inputs
-    )
+    used = set(design.columns)
+    without_ones = [name for name in design.inputs if name in used]
     if np.ndim(data) == 1 and len(without_ones) > 1:
         matrix = matrix.T
     for names in (design.inputs, without_ones):

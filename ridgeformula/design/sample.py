@@ -14,6 +14,7 @@ import pandas as pd
 from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.core.rows import Batch, Rows, collect, merge
 from ridgeformula.core.scaling import Block, Layout, Standardize
+from ridgeformula.design.assembly import assemble
 from ridgeformula.design.coding import code
 from ridgeformula.design.columns import as_labels
 from ridgeformula.design.design import Design, Product, Variable, declared_factors
@@ -72,7 +73,7 @@ class Sample:
         return self.tables.preview
 
     def batch(self) -> Batch:
-        return self.design.batch(self.table)
+        return assemble(self.design, self.table)
 
     def fold(self, function: Callable[[Batch], T], combine: Callable[[T, T], T]) -> T:
         return self.tables.fold(partial(_on_batch, function, self.design), combine)
@@ -118,11 +119,11 @@ class Sample:
 
 
 def _on_batch(function: Callable[[Batch], T], design: Design, table: Table) -> T:
-    return function(design.batch(table))
+    return function(assemble(design, table))
 
 
 def _collect(design: Design, table: Table) -> tuple[Rows, Tally]:
-    return collect(design.batch(table)), table.tally
+    return collect(assemble(design, table)), table.tally
 
 
 def _merge(first: tuple[Rows, Tally], second: tuple[Rows, Tally]) -> tuple[Rows, Tally]:

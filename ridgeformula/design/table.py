@@ -78,10 +78,10 @@ class Table:
         """A column that has to be numbers."""
         if name in self.where:
             return self.numbers[self.where[name]]
-        return _require_numbers(self.labels[name], name, self.index, role)
+        return require_numbers(self.labels[name], name, self.index, role)
 
 
-def _require_numbers(column: Floats | Labels, name: str, index: pd.Index, role: str) -> Floats:
+def require_numbers(column: Floats | Labels, name: str, index: pd.Index, role: str) -> Floats:
     numbers = as_numbers(column) if isinstance(column, Labels) else column
     if numbers is None:
         assert isinstance(column, Labels)
@@ -131,7 +131,7 @@ def read_table(
                 integers.add(name)
     w = None
     if weights is not None:
-        w = _require_numbers(convert(weights, "weights"), "weights", index, "The weights").copy()
+        w = require_numbers(convert(weights, "weights"), "weights", index, "The weights").copy()
     table = Table(numbers[: len(where)], where, labels, frozenset(integers), index, w)
     return _usable_rows(table, subset, missing)
 

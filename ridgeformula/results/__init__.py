@@ -13,6 +13,7 @@ import pandas as pd
 
 from ridgeformula import storage
 from ridgeformula.core.arrays import Floats
+from ridgeformula.design.assembly import read_new
 from ridgeformula.design.frames import align, column_names, is_dask, positions
 from ridgeformula.design.from_arrays import new_frame
 from ridgeformula.errors import RidgeError, as_penalty
@@ -105,7 +106,7 @@ class RidgeResults(Figures):
             weights = table.weights if weights is None else weights
         else:
             frame = new_frame(new, self._design)
-            table = self._design.read(frame)
+            table = read_new(self._design, frame)
         variances = self.scale * spread_out(
             self._predictor.each_row(table, self._fit.variance), table
         )

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.inference import Fit
+from ridgeformula.design.assembly import assemble, read_new
 from ridgeformula.design.design import Design
 from ridgeformula.design.frames import column_names, is_dask, positions
 from ridgeformula.design.from_arrays import new_frame
@@ -33,7 +34,7 @@ class Predictor:
 
     def each_row(self, table: Table, function: Callable[[Floats], Floats]) -> Floats:
         """A function of the rows ``[1, predictors] - origin``, a piece at a time."""
-        pieces = self.design.batch(table, response=False).pieces(self.origin, weighted=False)
+        pieces = assemble(self.design, table, response=False).pieces(self.origin, weighted=False)
         return np.concatenate([np.zeros(0), *map(function, pieces)])
 
     def means(self, table: Table) -> Floats:
@@ -41,7 +42,7 @@ class Predictor:
 
     def residuals(self, table: Table) -> Floats:
         origin, weights = np.append(self.origin, self.baseline), np.append(-self.coefficients, 1.0)
-        pieces = self.design.batch(table).pieces(origin, weighted=False)
+        pieces = assemble(self.design, table).pieces(origin, weighted=False)
         return np.concatenate([np.zeros(0), *(rows @ weights for rows in pieces)])
 
     def __call__(self, new: Any) -> Any:
@@ -49,7 +50,7 @@ class Predictor:
             needed = new.columns[positions(column_names(new), self.design.columns)]
             return new[list(needed)].map_partitions(self, meta=(None, float))
         frame = new_frame(new, self.design)
-        table = self.design.read(frame)
+        table = read_new(self.design, frame)
         return pd.Series(spread_out(self.means(table), table), frame.index, copy=False)
 
 
