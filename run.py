@@ -27,6 +27,7 @@ def main():
     python = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
         venv.create(home, with_pip=True)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the tests already run in parallel
     print(f"Installing into {home} ...", file=sys.stderr)
     install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-e", requirement]
     for arguments in (install, command + sys.argv[2:]):
