@@ -17,6 +17,7 @@ from ridgeformula.design.sample import Sample
 from ridgeformula.errors import RidgeError, check_choice, check_count, check_share
 from ridgeformula.model import RidgePrK
 from ridgeformula.progress import showing, track
+from ridgeformula.results.prediction import Predictor
 from ridgeformula.selection.procedure import Procedure, as_procedures, as_seed
 
 if TYPE_CHECKING:
@@ -255,9 +256,7 @@ def _score(procedure: Procedure, problem: Problem, test: _Draw, seed: int) -> tu
         raise RidgeError("The response was constant in the training rows.")
     with showing(False):
         fit = procedure.run(problem, seed).fit
-    origin, weights = (
-        np.append(fit.scaling.origin[:-1], fit.scaling.baseline),
-        np.append(-fit.coefficients, 1),
+    total = float(
+        squares(Predictor.of(test.sample.design, fit).errors(test.batch(), weighted=True))
     )
-    total = sum(float(squares(rows @ weights)) for rows in test.batch().pieces(origin))
     return total / len(test.rows), fit.k, float(fit.spectrum.edf(fit.k)), fit.singular

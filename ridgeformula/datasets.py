@@ -41,9 +41,7 @@ def describe(name: str) -> str:
 
 def _path(name: str, suffix: str) -> Path:
     check_choice("The data set", name, NAMES)
-    installed = Path(__file__).with_name(
-        "_data"
-    )  # a wheel has the files here, a clone one level up
-    return (
-        installed if installed.is_dir() else installed.parents[1] / "datasets"
-    ) / f"{name}.{suffix}"
+    # A wheel has the files inside the package, and a clone has them beside it.
+    installed = Path(__file__).with_name("_data")
+    folder = installed if installed.is_dir() else installed.parents[1] / "datasets"
+    return folder / f"{name}.{suffix}"

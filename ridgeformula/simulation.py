@@ -15,6 +15,7 @@ from ridgeformula.core.arrays import Floats, squares
 from ridgeformula.errors import check_choice, check_count
 from ridgeformula.model import RidgePrK
 from ridgeformula.progress import showing, track
+from ridgeformula.results.prediction import Predictor
 from ridgeformula.selection.procedure import as_procedures, as_seed
 
 if TYPE_CHECKING:
@@ -151,15 +152,12 @@ def factorial_study(
             )
             n = int(rowx)
             x, signal, y = _draw(n + _N_TEST, int(colx), kond, sn, eq, generator)
-            problem = RidgePrK(y[:n], x[:n], standardize=False)._problem
+            model = RidgePrK(y[:n], x[:n], standardize=False)
             seed, unavoidable = int(generator.integers(2**63)), squares(y[n:] - signal[n:])
             for label, procedure in procedures.items():
                 with showing(False):
-                    fit = procedure.run(problem, seed).fit
-                slopes, centre = fit.coefficients[1:], fit.scaling.origin[1:-1]
-                error = squares(
-                    y[n:] - fit.scaling.baseline - fit.coefficients[0] - (x[n:] - centre) @ slopes
-                )
+                    fit = procedure.run(model._problem, seed).fit
+                error = squares(y[n:] - Predictor.of(model._design, fit)(x[n:]).to_numpy())
                 msep = error / (_N_TEST * y[n:].var(ddof=1))
                 runs.append((run, *codes, label, fit.k, msep, np.log(error / unavoidable)))
     return Study(pd.DataFrame(runs, columns=["run", *FACTORS, "method", "k", "msep", "logrel"]))

@@ -35,6 +35,13 @@ def inverse(values: Floats) -> Floats:
     return (values != 0) / np.where(values != 0, values, 1.0)
 
 
+def unit_rows(positions: Ints | list[int], width: int) -> Floats:
+    """These rows of the identity matrix, without the others."""
+    rows = np.zeros((len(positions), width))
+    rows[np.arange(len(positions)), positions] = 1.0
+    return rows
+
+
 def rounded(values: Floats, sizes: Floats, bits: int) -> Floats:
     """The values, with only what lies within `bits` binary digits of their sizes."""
     step = np.ldexp(1.0, np.frexp(sizes)[1] - bits)

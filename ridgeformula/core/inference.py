@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, squares
+from ridgeformula.core.arrays import Floats, squares, unit_rows
 from ridgeformula.core.scaling import Scaling
 from ridgeformula.core.spectrum import Spectrum
 
@@ -112,9 +112,7 @@ class Fit:
         # A free or rotated coefficient is a mixture of the scaled ones.
         blocks = [scaling.penalized[block.columns] for block in scaling.rotations]
         mixed = np.concatenate([scaling.free, *blocks])
-        picks = np.zeros((len(mixed), len(variances)))
-        picks[np.arange(len(mixed)), mixed] = 1.0
-        variances[mixed] = self.variance(picks, frequentist)
+        variances[mixed] = self.variance(unit_rows(mixed, len(variances)), frequentist)
         if self.k == np.inf:
             variances[scaling.penalized] = np.nan
         return variances

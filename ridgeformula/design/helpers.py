@@ -48,13 +48,8 @@ class _Relevel(Treatment):  # type: ignore[misc]
     def code_without_intercept(self, levels: Any) -> Any:
         names = [str(level) for level in levels]
         wanted = self.reference
-        at = (
-            names.index(wanted)
-            if wanted in names
-            else wanted - 1
-            if isinstance(wanted, int)
-            else -1
-        )
+        position = wanted - 1 if isinstance(wanted, int) else -1
+        at = names.index(wanted) if wanted in names else position
         if not 0 <= at < len(levels):
             raise ValueError(f"ref={wanted!r} is neither a level in quotes nor a position from 1")
         return Treatment(levels[at]).code_without_intercept(levels)
@@ -87,14 +82,24 @@ def _log(x: Any, base: float | None = None) -> Any:
 # Helpers whose first argument is a factor, so that a column there keeps its labels.
 FACTOR_HELPERS = {"C": categorical, "factor": _factor, "as.factor": _factor, "relevel": _relevel}
 
+_FROM_NUMPY = (
+    "log2",
+    "log10",
+    "log1p",
+    "exp",
+    "sqrt",
+    "abs",
+    "sin",
+    "cos",
+    "floor",
+    "round",
+    "sign",
+)
+
 HELPERS: dict[str, Any] = {
     **FACTOR_HELPERS,
     **TRANSFORMS,
-    **{
-        name: _on_numbers(getattr(np, name))
-        for name in ("log2", "log10", "log1p", "exp", "sqrt", "abs")
-    },
-    **{name: _on_numbers(getattr(np, name)) for name in ("sin", "cos", "floor", "round", "sign")},
+    **{name: _on_numbers(getattr(np, name)) for name in _FROM_NUMPY},
     "pi": np.pi,
     **{kind.__name__: kind for kind in (ContrastMatrix, Diff, Helmert, Poly, Sum, Treatment)},
     "I": lambda x: x,

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from ridgeformula.core.arrays import Floats, require_memory
+from ridgeformula.core.arrays import Floats, require_memory, unit_rows
 from ridgeformula.core.inference import Fit
 from ridgeformula.core.problem import Problem
 from ridgeformula.design.design import Design
@@ -101,8 +101,7 @@ class Estimates:
         variances = np.empty(len(design.names))
         variances[design.others] = fit.column_variances()[1:]
         mixed = np.flatnonzero(design.constant)  # params that hold a share of the intercept
-        picks = np.zeros((len(mixed), len(variances)))
-        picks[np.arange(len(mixed)), mixed] = 1.0
+        picks = unit_rows(mixed, len(variances))
         variances[mixed] = fit.variance(design.to_rows(picks, fit.scaling.origin))
         return variances
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ridgeformula.core.arrays import Floats, inverse, squares
+from ridgeformula.core.arrays import Floats, inverse, squares, unit_rows
 from ridgeformula.core.inference import Fit
 from ridgeformula.design.constraints import parse_constraints
 from ridgeformula.errors import RidgeError
@@ -153,7 +153,7 @@ class Tests(ChoiceOfK):
             if len(params) == 1:
                 tests[term] = singles[params[0]], 1
             elif params:
-                picks = np.equal.outer(params, np.arange(len(singles))).astype(float)
+                picks = unit_rows(params, len(singles))
                 tests[term] = self._f_statistic(picks, np.zeros(len(params)))
         table = pd.DataFrame(list(tests.values()), list(tests), ["statistic", "df_constraint"])
         table.insert(1, "pvalue", fdtrc(table["df_constraint"], df, table["statistic"]))

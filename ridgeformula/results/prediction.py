@@ -11,6 +11,7 @@ import pandas as pd
 
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.inference import Fit
+from ridgeformula.core.rows import Batch
 from ridgeformula.design.assembly import assemble, read_new
 from ridgeformula.design.design import Design
 from ridgeformula.design.frames import column_names, is_dask, positions
@@ -41,9 +42,14 @@ class Predictor:
         return self.each_row(table, lambda rows: rows @ self.coefficients) + self.baseline
 
     def residuals(self, table: Table) -> Floats:
-        origin, weights = np.append(self.origin, self.baseline), np.append(-self.coefficients, 1.0)
-        pieces = assemble(self.design, table).pieces(origin, weighted=False)
-        return np.concatenate([np.zeros(0), *(rows @ weights for rows in pieces)])
+        return self.errors(assemble(self.design, table), weighted=False)
+
+    def errors(self, batch: Batch, weighted: bool) -> Floats:
+        """y less its prediction, times ``sqrt(w)`` if weighted."""
+        origin, signs = np.append(self.origin, self.baseline), np.append(-self.coefficients, 1.0)
+        return np.concatenate(
+            [np.zeros(0), *(rows @ signs for rows in batch.pieces(origin, weighted))]
+        )
 
     def __call__(self, new: Any) -> Any:
         if is_dask(new):

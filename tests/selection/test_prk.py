@@ -91,6 +91,7 @@ def test_closed_form_msep_is_the_monte_carlo_average(case):
         losses.append(np.mean((y[test] - case.smoother(results.k, train, test) @ y[train]) ** 2))
     assert_allclose(results.msep, np.mean(losses) / case.y_variance, rtol=0.01)
     assert_allclose(results.msep, equation_8(results.k), rtol=1e-6)
+    assert_allclose(1 - results.rsquared_pred, equation_8(results.k), rtol=1e-6)
     assert_allclose(results.k, argmin_k(equation_8, size=35), rtol=1e-4)
     assert_allclose(case.model.fit(k=2).msep, equation_8(2), rtol=1e-6)
 
