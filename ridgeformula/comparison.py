@@ -13,11 +13,11 @@ from numpy.random import Generator, default_rng
 from ridgeformula.core.arrays import Floats, Ints, squares
 from ridgeformula.core.problem import Problem
 from ridgeformula.core.rows import Batch
+from ridgeformula.design.predictor import Predictor
 from ridgeformula.design.sample import Sample
 from ridgeformula.errors import RidgeError, check_choice, check_count, check_share
 from ridgeformula.model import RidgePrK
 from ridgeformula.progress import showing, track
-from ridgeformula.results.prediction import Predictor
 from ridgeformula.selection.procedure import Procedure, as_procedures, as_seed
 
 if TYPE_CHECKING:

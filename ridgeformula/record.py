@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ridgeformula.core.inference import Fit
 from ridgeformula.core.scaling import Layout, Moments
-from ridgeformula.design.design import Design
+from ridgeformula.design.spec import Design
 from ridgeformula.selection.base import Selection
 from ridgeformula.selection.procedure import Reweighting
 

@@ -12,10 +12,10 @@ import pandas as pd
 from numpy.random import Generator, default_rng
 
 from ridgeformula.core.arrays import Floats, squares
+from ridgeformula.design.predictor import Predictor
 from ridgeformula.errors import check_choice, check_count
 from ridgeformula.model import RidgePrK
 from ridgeformula.progress import showing, track
-from ridgeformula.results.prediction import Predictor
 from ridgeformula.selection.procedure import as_procedures, as_seed
 
 if TYPE_CHECKING:

@@ -21,12 +21,12 @@ from ridgeformula.core.decomposition import Decomposition
 from ridgeformula.core.inference import Fit
 from ridgeformula.core.scaling import Block, Layout, Moments, Scaling
 from ridgeformula.core.spectrum import Axes, Spectrum
-from ridgeformula.design.design import Design, Product, Run, Variable
-from ridgeformula.design.expression import Expression, columns_of, parse_factor
-from ridgeformula.design.scope import Scope
-from ridgeformula.design.tokens import lex
+from ridgeformula.design.spec import Design, Product, Run, Variable
 from ridgeformula.design.vetting import for_saving, for_use
 from ridgeformula.errors import RidgeError, brief
+from ridgeformula.formula.expression import Expression, columns_of, parse_factor
+from ridgeformula.formula.scope import Scope
+from ridgeformula.formula.tokens import lex
 from ridgeformula.record import Record, Setting
 from ridgeformula.selection.base import Bootstrap, Curve, Selection
 from ridgeformula.selection.procedure import Reweighting

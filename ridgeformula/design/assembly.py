@@ -11,12 +11,12 @@ import pandas as pd
 
 from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.core.rows import Batch
-from ridgeformula.design.columns import Labels
-from ridgeformula.design.design import Design, Product, Run, Variable, declared_factors
-from ridgeformula.design.evaluation import evaluate
-from ridgeformula.design.helpers import categorical
-from ridgeformula.design.table import Table, read_table, require_numbers
+from ridgeformula.data.columns import Labels
+from ridgeformula.data.table import Table, read_table, require_numbers
+from ridgeformula.design.spec import Design, Product, Run, Variable, declared_factors
 from ridgeformula.errors import RidgeError, brief, listing
+from ridgeformula.formula.evaluation import evaluate
+from ridgeformula.formula.functions import categorical
 
 _STANDS_FOR = {"boolean": "number"}
 _WAS_NUMERIC = "A predictor that was numeric in the fit"

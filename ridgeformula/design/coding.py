@@ -15,11 +15,11 @@ from patsy.builtins import C
 
 from ridgeformula.core.arrays import Floats, require_memory
 from ridgeformula.core.rows import require_room
-from ridgeformula.design.design import Product, Run, Variable
-from ridgeformula.design.expression import Factor
-from ridgeformula.design.formula import Formula, Term, require_size
+from ridgeformula.design.spec import Product, Run, Variable
 from ridgeformula.design.survey import Finding
 from ridgeformula.errors import RidgeError, listing
+from ridgeformula.formula.expression import Factor
+from ridgeformula.formula.parsing import Formula, Term, require_size
 
 MAX_CROSSED = 8  # factors with levels in one term; patsy's work doubles with each
 

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ridgeformula.design.design import Design
-from ridgeformula.design.formula import Formula
-from ridgeformula.design.frames import (
+from ridgeformula.data.frames import (
     align,
     as_frame,
     check_header,
@@ -18,10 +16,12 @@ from ridgeformula.design.frames import (
     has_index,
     is_dask,
 )
+from ridgeformula.data.table import Table, read_table
 from ridgeformula.design.sample import OneTable, Sample
-from ridgeformula.design.scope import Scope
-from ridgeformula.design.table import Table, read_table
+from ridgeformula.design.spec import Design
 from ridgeformula.errors import RidgeError
+from ridgeformula.formula.parsing import Formula
+from ridgeformula.formula.scope import Scope
 
 
 def sample_from_arrays(

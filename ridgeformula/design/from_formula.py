@@ -11,11 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ridgeformula.core.arrays import Bools
-from ridgeformula.design.design import declared_factors
-from ridgeformula.design.distributed import partitioned
-from ridgeformula.design.expression import UnknownColumn, columns_of
-from ridgeformula.design.formula import expressions, parse
-from ridgeformula.design.frames import (
+from ridgeformula.data.frames import (
     align,
     as_frame,
     as_series,
@@ -26,10 +22,14 @@ from ridgeformula.design.frames import (
     positions,
     unknown_column,
 )
+from ridgeformula.data.partitions import partitioned
+from ridgeformula.data.table import Table, read_table
 from ridgeformula.design.sample import OneTable, Sample
-from ridgeformula.design.scope import capture
-from ridgeformula.design.table import Table, read_table
+from ridgeformula.design.spec import declared_factors
 from ridgeformula.errors import RidgeError, brief
+from ridgeformula.formula.expression import UnknownColumn, columns_of
+from ridgeformula.formula.parsing import expressions, parse
+from ridgeformula.formula.scope import capture
 
 
 def sample_from_formula(

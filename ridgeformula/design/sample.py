@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from itertools import filterfalse
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,16 +13,16 @@ import pandas as pd
 from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.core.rows import Batch, Rows, collect, merge
 from ridgeformula.core.scaling import Block, Layout, Standardize
+from ridgeformula.data.columns import as_labels
+from ridgeformula.data.frames import align
+from ridgeformula.data.table import Table, Tally
 from ridgeformula.design.assembly import assemble
-from ridgeformula.design.coding import code
-from ridgeformula.design.columns import as_labels
-from ridgeformula.design.design import Design, Product, Variable, declared_factors
-from ridgeformula.design.formula import Formula, expressions
-from ridgeformula.design.frames import align
-from ridgeformula.design.scope import Scope
-from ridgeformula.design.survey import Finding, Tables, as_variable, survey
-from ridgeformula.design.table import Table, Tally
+from ridgeformula.design.learning import learn_design
+from ridgeformula.design.spec import Design, Product
+from ridgeformula.design.survey import Tables
 from ridgeformula.errors import RidgeError, brief, suggestion
+from ridgeformula.formula.parsing import Formula
+from ridgeformula.formula.scope import Scope
 
 T = TypeVar("T")
 
@@ -53,7 +52,7 @@ class Sample:
     def learn(
         cls, formula: Formula, tables: Tables, scope: Scope, weights_name: str | None = None
     ) -> Sample:
-        return cls(_learn_design(formula, tables, scope), tables, weights_name)
+        return cls(learn_design(formula, tables, scope), tables, weights_name)
 
     @property
     def weighted(self) -> bool:
@@ -143,48 +142,4 @@ def _term_params(name: str, terms: dict[str, list[int]]) -> list[int]:
             return params
     raise RidgeError(
         f"unpenalized names {name!r}, which is no term. {suggestion(name, terms, 'terms')}"
-    )
-
-
-def _learn_design(formula: Formula, tables: Tables, scope: Scope) -> Design:
-    preview = tables.preview
-    not_numeric = filterfalse(preview.where.__contains__, formula.heads)
-    factors = list(dict.fromkeys([*not_numeric, *formula.compound]))
-    unknown = [f for f in dict.fromkeys([formula.response, *factors]) if f not in preview.where]
-    found = survey(unknown, tables, scope)
-    if unknown and not found:
-        tables.fold(lambda table: table.tally, Tally.__add__).check()
-    surveyed = [found.get(factor, ([], Finding(1))) for factor in factors]
-    variables = [
-        as_variable(factor, *result) for factor, result in zip(factors, surveyed, strict=True)
-    ]
-    coding = code(formula, variables, [finding for _, finding in surveyed], len(preview))
-    states, finding = found.get(formula.response, ([], Finding(1)))
-    if declared_factors([formula.response]):
-        raise RidgeError(f"The response {formula.response} is a factor. It must be numbers.")
-    if finding.width > 1:
-        raise RidgeError(
-            f"The response {formula.response} has {finding.width} columns. Fit one at a time."
-        )
-    computed = [c for e in expressions(factors) for c, as_factor in e.inputs if not as_factor]
-    labels = {c: preview.labels[c] for c in computed if c in preview.labels}
-    return Design(
-        formula=formula.text,
-        response=Variable(formula.response, states, None),
-        response_name=formula.name(formula.response),
-        variables=variables,
-        pieces=coding.pieces,
-        names=coding.names,
-        anchor=coding.anchor,
-        constant=coding.constant,
-        kinds={c: "number" for c in computed if c in preview.where}
-        | {
-            c: column.value_kind
-            for c, column in labels.items()
-            if c not in preview.where and len(column.values)
-        },
-        orders={
-            c: column.values.tolist() for c, column in labels.items() if column.kind == "ordered"
-        },
-        scope=scope,
     )

@@ -10,22 +10,22 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from ridgeformula.core.arrays import Floats
-from ridgeformula.design.columns import Labels
-from ridgeformula.design.design import Variable
-from ridgeformula.design.evaluation import (
+from ridgeformula.data.columns import Labels
+from ridgeformula.data.guesses import Census, check_factor, warn_of_odd_levels
+from ridgeformula.data.table import Table
+from ridgeformula.design.spec import Variable
+from ridgeformula.errors import RidgeError, warn
+from ridgeformula.formula.evaluation import (
     Unlearnt,
     check_inputs,
     check_rowwise,
     evaluate,
     is_rowwise,
 )
-from ridgeformula.design.expression import Expression, Factor
-from ridgeformula.design.helpers import FACTOR_HELPERS, in_order
-from ridgeformula.design.scope import Scope, written
-from ridgeformula.design.table import Table
-from ridgeformula.design.text import Census, check_factor, warn_of_odd_levels
-from ridgeformula.design.transforms import State, Transform
-from ridgeformula.errors import RidgeError, warn
+from ridgeformula.formula.expression import Expression, Factor
+from ridgeformula.formula.functions import FACTOR_HELPERS, in_order
+from ridgeformula.formula.scope import Scope, written
+from ridgeformula.formula.transforms import State, Transform
 
 T = TypeVar("T")
 

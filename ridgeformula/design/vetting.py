@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ridgeformula.design.design import Design
-from ridgeformula.design.expression import Expression, parse_factor
-from ridgeformula.design.formula import expressions, factors_in
-from ridgeformula.design.helpers import HELPERS
-from ridgeformula.design.scope import Scope, is_literal, written
+from ridgeformula.design.spec import Design
 from ridgeformula.errors import RidgeError, listing, warn
+from ridgeformula.formula.expression import Expression, parse_factor
+from ridgeformula.formula.functions import HELPERS
+from ridgeformula.formula.parsing import expressions, factors_in
+from ridgeformula.formula.scope import Scope, is_literal, written
 
 _ALLOWED = (
     "A saved formula may use only columns, literals, operators, the built-in helpers, NumPy's "

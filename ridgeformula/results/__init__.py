@@ -13,14 +13,15 @@ import pandas as pd
 
 from ridgeformula import storage
 from ridgeformula.core.arrays import Floats
+from ridgeformula.data.frames import align, column_names, is_dask, positions
 from ridgeformula.design.assembly import read_new
-from ridgeformula.design.frames import align, column_names, is_dask, positions
 from ridgeformula.design.from_arrays import new_frame
+from ridgeformula.design.predictor import Predictor, spread_out
 from ridgeformula.errors import RidgeError, as_penalty
 from ridgeformula.results.estimates import ModelNames
 from ridgeformula.results.figures import Figures
 from ridgeformula.results.influence import Influence
-from ridgeformula.results.prediction import Prediction, Predictor, spread_out
+from ridgeformula.results.prediction import Prediction
 
 if TYPE_CHECKING:
     from ridgeformula.report.summary import Summary

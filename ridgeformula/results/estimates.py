@@ -13,8 +13,8 @@ import pandas as pd
 from ridgeformula.core.arrays import Floats, require_memory, unit_rows
 from ridgeformula.core.inference import Fit
 from ridgeformula.core.problem import Problem
-from ridgeformula.design.design import Design
 from ridgeformula.design.sample import Sample
+from ridgeformula.design.spec import Design
 from ridgeformula.errors import RidgeError, check_choice, check_share
 from ridgeformula.record import Record
 from ridgeformula.selection.base import Bootstrap

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ridgeformula.design.predictor import Predictor
 from ridgeformula.errors import check_count
 from ridgeformula.results.estimates import interval
 from ridgeformula.results.hypotheses import Tests
 from ridgeformula.results.influence import Influence
-from ridgeformula.results.prediction import Predictor
 from ridgeformula.selection.base import display_grid
 
 if TYPE_CHECKING:

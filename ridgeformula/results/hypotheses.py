@@ -15,8 +15,8 @@ import pandas as pd
 
 from ridgeformula.core.arrays import Floats, inverse, squares, unit_rows
 from ridgeformula.core.inference import Fit
-from ridgeformula.design.constraints import parse_constraints
 from ridgeformula.errors import RidgeError
+from ridgeformula.formula.constraints import parse_constraints
 from ridgeformula.results.choice import ChoiceOfK
 from ridgeformula.results.estimates import interval
 

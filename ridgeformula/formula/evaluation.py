@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 
 from ridgeformula.core.arrays import Floats
-from ridgeformula.design.arithmetic import RUNTIME
-from ridgeformula.design.columns import Labels, as_labels, convert
-from ridgeformula.design.expression import Expression, Factor
-from ridgeformula.design.frames import as_series
-from ridgeformula.design.scope import Scope, is_literal
-from ridgeformula.design.table import Table, require_finite
-from ridgeformula.design.text import Census, check_not_misread
-from ridgeformula.design.transforms import PatsyTransform, State, Transform
+from ridgeformula.data.columns import Labels, as_labels, convert
+from ridgeformula.data.frames import as_series
+from ridgeformula.data.guesses import Census, check_not_misread
+from ridgeformula.data.table import Table, require_finite
 from ridgeformula.errors import RidgeError, brief
+from ridgeformula.formula.arithmetic import RUNTIME
+from ridgeformula.formula.expression import Expression, Factor
+from ridgeformula.formula.scope import Scope, is_literal
+from ridgeformula.formula.transforms import PatsyTransform, State, Transform
 
 
 class Unlearnt(Exception):

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from ridgeformula.core.arrays import Floats
-from ridgeformula.design.frames import column_names, is_dask, positions
-from ridgeformula.design.table import Table
+from ridgeformula.data.frames import column_names, is_dask, positions
+from ridgeformula.data.table import Table
 from ridgeformula.errors import RidgeError
 
 T = TypeVar("T")

@@ -10,11 +10,11 @@ import pandas as pd
 from patsy import ContrastMatrix, Diff, Helmert, Poly, Sum, Treatment
 from patsy.util import SortAnythingKey
 
-from ridgeformula.design.arithmetic import counted
-from ridgeformula.design.columns import Labels, as_labels
-from ridgeformula.design.frames import as_series
-from ridgeformula.design.transforms import TRANSFORMS
+from ridgeformula.data.columns import Labels, as_labels
+from ridgeformula.data.frames import as_series
 from ridgeformula.errors import RidgeError, brief, listing
+from ridgeformula.formula.arithmetic import counted
+from ridgeformula.formula.transforms import TRANSFORMS
 
 
 def in_order(values: Any) -> list[Any]:

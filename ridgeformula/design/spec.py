@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ridgeformula.core.arrays import Floats, Ints
-from ridgeformula.design.expression import Factor, columns_of
-from ridgeformula.design.scope import Scope
-from ridgeformula.design.transforms import State
+from ridgeformula.formula.expression import Factor, columns_of
+from ridgeformula.formula.scope import Scope
+from ridgeformula.formula.transforms import State
 
 
 @dataclass(frozen=True)

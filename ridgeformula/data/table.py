@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from ridgeformula.core.arrays import Bools, Floats, chunks
-from ridgeformula.design.columns import Labels, as_labels, as_numbers, convert, is_plain
-from ridgeformula.design.frames import column_names, positions
-from ridgeformula.design.text import not_numbers
+from ridgeformula.data.columns import Labels, as_labels, as_numbers, convert, is_plain
+from ridgeformula.data.frames import column_names, positions
+from ridgeformula.data.guesses import not_numbers
 from ridgeformula.errors import RidgeError, brief, listing, warn
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ridgeformula.design.columns import Kind, Labels
+from ridgeformula.data.columns import Kind, Labels
 from ridgeformula.errors import RidgeError, brief, listing, warn
 
 _SIGN = r"[-+\u2212\u2013]?"

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ridgeformula.design.expression import Expression, UnknownColumn
-from ridgeformula.design.helpers import HELPERS, REPLACEMENTS
-from ridgeformula.design.tokens import lex
 from ridgeformula.errors import RidgeError, suggestion
+from ridgeformula.formula.expression import Expression, UnknownColumn
+from ridgeformula.formula.functions import HELPERS, REPLACEMENTS
+from ridgeformula.formula.tokens import lex
 
 # A helper's namesake from these libraries, such as math.log or np.poly, is not what is meant.
 _LIBRARIES = {"builtins", "math", "numpy", "patsy", "scipy", "sklearn"}

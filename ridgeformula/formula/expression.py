@@ -12,10 +12,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ridgeformula.design.arithmetic import compile_expression
-from ridgeformula.design.helpers import FACTOR_HELPERS, HELPERS
-from ridgeformula.design.tokens import Token, spell
 from ridgeformula.errors import RidgeError, brief
+from ridgeformula.formula.arithmetic import compile_expression
+from ridgeformula.formula.functions import FACTOR_HELPERS, HELPERS
+from ridgeformula.formula.tokens import Token, spell
 
 MAX_TOKENS = 1000
 

@@ -17,9 +17,9 @@ from typing import Any, TypeAlias
 from patsy import PatsyError
 from patsy.parse_formula import parse_formula
 
-from ridgeformula.design.expression import Expression, Factor, columns_of, parse_factor
-from ridgeformula.design.tokens import Token, lex, spell
 from ridgeformula.errors import RidgeError, brief
+from ridgeformula.formula.expression import Expression, Factor, columns_of, parse_factor
+from ridgeformula.formula.tokens import Token, lex, spell
 
 MAX_COLUMNS = 200_000
 MAX_DEPTH = 50

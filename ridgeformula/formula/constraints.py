@@ -10,8 +10,8 @@ import numpy as np
 import patsy
 
 from ridgeformula.core.arrays import Floats
-from ridgeformula.design.tokens import NUMBER
 from ridgeformula.errors import RidgeError, brief, suggestion
+from ridgeformula.formula.tokens import NUMBER
 
 _NUMBER = re.compile(NUMBER)
 _WORD = re.compile(r"[^-+*/=,\s]+")
