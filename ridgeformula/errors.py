@@ -1,4 +1,4 @@
-"""The package's error and warning, and the checks and phrases that messages share."""
+"""The package's error and warnings, and the checks and phrases that messages share."""
 
 from __future__ import annotations
 
@@ -19,13 +19,37 @@ class RidgeWarning(UserWarning):
     """Something about the data that does not stop the fit, but that you should know."""
 
 
-def warn(message: str) -> None:
-    """Issue a `RidgeWarning` that points at the caller's line, outside this package."""
+class ConstantColumnWarning(RidgeWarning):
+    """A column is constant, or a factor has one level, so it has no effect."""
+
+
+class SingularFitWarning(RidgeWarning):
+    """The data and the penalty do not determine every coefficient."""
+
+
+class DroppedRowsWarning(RidgeWarning):
+    """Over half the rows were dropped for their missing values."""
+
+
+class MisreadDataWarning(RidgeWarning):
+    """The table may have been misread. ``check_data=False`` turns these guesses off."""
+
+
+class ExtrapolationWarning(RidgeWarning):
+    """A B-spline was evaluated beyond its boundary knots, where it continues as a polynomial."""
+
+
+class UnsavedCodeWarning(RidgeWarning):
+    """A saved formula uses the caller's own functions, which loading must be given."""
+
+
+def warn(message: str, category: type[RidgeWarning] = RidgeWarning) -> None:
+    """Issue a warning that points at the caller's line, outside this package."""
     package = os.path.dirname(__file__) + os.sep
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, RidgeWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def brief(value: object, width: int = 60) -> str:
