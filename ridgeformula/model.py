@@ -79,11 +79,21 @@ class RidgePrK(ModelNames):
         standardize: Standardize = True,
         missing: Literal["drop", "raise"] = "drop",
         intercept: bool = True,
+        check_data: bool = True,
     ) -> None:
         _check_options(standardize, missing)
         check_choice("intercept", intercept, (True, False))
         self._set_up(
-            sample_from_arrays(endog, exog, weights, missing, intercept), unpenalized, standardize
+            sample_from_arrays(
+                endog,
+                exog,
+                {} if weights is None else {"weights": weights},
+                missing,
+                intercept,
+                check_data,
+            ),
+            unpenalized,
+            standardize,
         )
 
     @classmethod
@@ -98,6 +108,7 @@ class RidgePrK(ModelNames):
         missing: Literal["drop", "raise"] = "drop",
         subset: Any = None,
         eval_env: Any = 0,
+        check_data: bool = True,
     ) -> Self:
         """Build a model from a formula in patsy's or R's spelling.
 
@@ -129,7 +140,15 @@ class RidgePrK(ModelNames):
         ['Intercept', 'prec', 'log(so2)']
         """
         _check_options(standardize, missing)
-        sample = sample_from_formula(formula, data, weights, subset, missing, _namespace(eval_env))
+        sample = sample_from_formula(
+            formula,
+            data,
+            {} if weights is None else {"weights": weights},
+            subset,
+            missing,
+            _namespace(eval_env),
+            check_data,
+        )
         model = cls.__new__(cls)
         model._set_up(sample, unpenalized, standardize)
         return model
@@ -153,7 +172,7 @@ class RidgePrK(ModelNames):
             layout,
             problem.moments,
             sample.weighted,
-            sample.weights_name,
+            sample.roles.get("weights"),
             rows.log_weight,
             tally.incomplete,
             tally.weightless,

@@ -13,6 +13,7 @@ from ridgeformula.errors import RidgeError
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
+Sparse: TypeAlias = Any  # a scipy.sparse.csr_array; SciPy is imported only where it is used
 
 EPS = float(np.finfo(float).eps)
 CACHE_CELLS = 2**17  # work on this many numbers at a time, so that they stay in the CPU's cache

@@ -73,7 +73,7 @@ class Rows:
         return replace(self, values=values, origin=origin)
 
 
-def require_room(length: int, width: int) -> None:
+def require_room(length: int, width: int, sparse: bool = False) -> None:
     """Refuse a fit that memory cannot hold. It works on about eight copies of what is collected."""
     height = N_GROUPS * width if _is_many(length, width) else length
     require_memory(

@@ -16,7 +16,7 @@ from ridgeformula.errors import RidgeError
 
 T = TypeVar("T")
 
-_WEIGHTS = "(weights)"
+ROLES = ("weights", "groups", "time")
 _FAN_IN = 8
 
 
@@ -25,7 +25,7 @@ class Partitions:
     """Tables that are read where their partitions are, and never gathered."""
 
     frame: Any  # the columns that the model uses
-    read: Callable[[pd.DataFrame, pd.Series | None, int], Table]
+    read: Callable[[pd.DataFrame, dict[str, pd.Series], int], Table]
     preview: Table
 
     def fold(self, function: Callable[[Table], T], combine: Callable[[T, T], T]) -> T:
@@ -47,25 +47,33 @@ class Partitions:
 def _apply(
     function: Callable[[Table], T], read: Callable[..., Table], part: pd.DataFrame, number: int
 ) -> T:
-    return function(read(part, part.get(_WEIGHTS), number))
+    return function(read(part, _roles(part), number))
+
+
+def _roles(part: pd.DataFrame) -> dict[str, pd.Series]:
+    return {role: part[f"({role})"] for role in ROLES if f"({role})" in part}
 
 
 def partitioned(
-    frame: Any, columns: list[str], weights: Any, subset: Any, read: Callable[..., Table]
+    frame: Any, columns: list[str], roles: dict[str, Any], subset: Any, read: Callable[..., Table]
 ) -> Partitions:
     names = column_names(frame)
-    if isinstance(weights, str | int):
-        weights = frame[frame.columns[positions(names, [str(weights)])[0]]]
-    for name, value in (("weights", weights), ("subset", subset)):
+    roles = {
+        role: frame[frame.columns[positions(names, [str(value)])[0]]]
+        if isinstance(value, str | int)
+        else value
+        for role, value in roles.items()
+    }
+    for name, value in (*roles.items(), ("subset", subset)):
         if value is not None and not is_dask(value):
             raise RidgeError(f"With a Dask DataFrame, {name} must be a Dask Series of that frame.")
     if subset is not None and not pd.api.types.is_bool_dtype(subset.dtype):
         raise RidgeError("With a Dask DataFrame, subset must hold a boolean for each row.")
     used = frame[list(frame.columns[positions(names, columns)])]
-    used = used if weights is None else used.assign(**{_WEIGHTS: weights})
+    used = used.assign(**{f"({role})": value for role, value in roles.items()}) if roles else used
     used = used if subset is None else used[subset]
     empty = pd.DataFrame({name: pd.Series(dtype=dtype) for name, dtype in used.dtypes.items()})
-    preview = read(empty, empty.get(_WEIGHTS), 0)
+    preview = read(empty, _roles(empty), 0)
     # With no rows to go by, a column of objects may be anything; the survey will tell.
     objects = {str(name) for name, dtype in used.dtypes.items() if dtype == object}  # noqa: E721
     where = {name: at for name, at in preview.where.items() if name not in objects}

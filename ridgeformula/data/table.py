@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ridgeformula.core.arrays import Bools, Floats, chunks
+from ridgeformula.core.arrays import Bools, Floats, Sparse, chunks
 from ridgeformula.data.columns import Labels, as_labels, as_numbers, convert, is_plain
 from ridgeformula.data.frames import column_names, positions
 from ridgeformula.data.guesses import not_numbers
+from ridgeformula.data.sparse import is_sparse, sparse_matrix
 from ridgeformula.errors import RidgeError, brief, listing, warn
 
 
@@ -53,7 +54,7 @@ class Table:
     """Checked columns. A numeric column that a formula uses as a factor is in both forms."""
 
     numbers: Floats  # (columns, rows)
-    where: dict[str, int]  # the position of each column in `numbers`
+    where: dict[str, int]  # the position of each column in `numbers`, and then in `sparse`
     labels: dict[str, Labels]
     integers: frozenset[str]
     index: pd.Index
@@ -62,6 +63,8 @@ class Table:
     given_index: pd.Index | None = None  # of all the user's rows
     tally: Tally = field(default_factory=Tally)
     number: int = 0  # of the partition
+    sparse: Sparse | None = None  # (rows, columns)
+    keys: dict[str, pd.Series] = field(default_factory=dict)  # each row's "groups" and "time"
 
     def __len__(self) -> int:
         return len(self.index)
@@ -69,16 +72,20 @@ class Table:
     def take(self, rows: Any) -> Table:
         """Some rows, by slice or positions, for evaluating terms."""
         labels = {name: column.take(rows) for name, column in self.labels.items()}
-        return Table(self.numbers[:, rows], self.where, labels, self.integers, self.index[rows])
+        numbers, sparse = self.numbers[:, rows], None if self.sparse is None else self.sparse[rows]
+        return Table(numbers, self.where, labels, self.integers, self.index[rows], sparse=sparse)
 
     def series(self, function: Callable[[Table], Floats]) -> pd.Series:
         return pd.Series(function(self), self.index, copy=False)
 
     def numeric(self, name: str, role: str) -> Floats:
         """A column that has to be numbers."""
-        if name in self.where:
-            return self.numbers[self.where[name]]
-        return require_numbers(self.labels[name], name, self.index, role)
+        if name not in self.where:
+            return require_numbers(self.labels[name], name, self.index, role)
+        at = self.where[name]
+        if self.sparse is None or at < len(self.numbers):
+            return self.numbers[at]
+        return self.sparse[:, [at - len(self.numbers)]].toarray()[:, 0]
 
 
 def require_numbers(column: Floats | Labels, name: str, index: pd.Index, role: str) -> Floats:
@@ -92,22 +99,31 @@ def require_numbers(column: Floats | Labels, name: str, index: pd.Index, role: s
 def read_table(
     parts: Sequence[tuple[pd.DataFrame, Collection[str]]],
     factors: Collection[str] = (),
-    weights: pd.Series | None = None,
+    roles: Mapping[str, pd.Series] | None = None,
     subset: Bools | None = None,
     missing: str | None = None,
 ) -> Table:
-    """Copy the named columns of each frame. The frames, `weights` and `subset` share their rows.
+    """Copy the named columns of each frame. The frames, `roles` and `subset` share their rows.
 
+    `roles` holds the "weights", "groups" and "time" that the model has.
     `missing` is the option of a model, or None for rows that are only predicted.
     """
     index = parts[0][0].index
-    numbers = np.empty((sum(len(wanted) for _, wanted in parts), len(index)))
-    where: dict[str, int] = {}
-    labels: dict[str, Labels] = {}
-    integers: set[str] = set()
+    located = []
+    sparse: dict[str, Any] = {}
     for frame, wanted in parts:
         names, dtypes = column_names(frame), frame.dtypes.tolist()
         found = positions(names, wanted, frame)
+        if thin := set(filter(is_sparse, set(dtypes))):
+            apart = {at for at in found if dtypes[at] in thin and names[at] not in factors}
+            sparse |= {names[at]: frame.iloc[:, at].array for at in sorted(apart)}
+            found = [at for at in found if at not in apart]
+        located.append((frame, names, dtypes, found))
+    numbers = np.empty((sum(len(found) for *_, found in located), len(index)))
+    where: dict[str, int] = {}
+    labels: dict[str, Labels] = {}
+    integers: set[str] = set()
+    for frame, names, dtypes, found in located:
         odd = {dtype for dtype in set(dtypes) if not is_plain(dtype)}
         plain = [at for at in found if dtypes[at] not in odd] if odd else found
         _copy_block(frame, plain, numbers[len(where) : len(where) + len(plain)])
@@ -129,10 +145,15 @@ def read_table(
                 labels[name] = as_labels(frame.iloc[:, at], name)
             if dtypes[at].kind in "iu":
                 integers.add(name)
+    keys = dict(roles or {})
     w = None
-    if weights is not None:
+    if (weights := keys.pop("weights", None)) is not None:
         w = require_numbers(convert(weights, "weights"), "weights", index, "The weights").copy()
-    table = Table(numbers[: len(where)], where, labels, frozenset(integers), index, w)
+    numbers = numbers[: len(where)]
+    where.update((name, at) for at, name in enumerate(sparse, len(numbers)))
+    matrix = sparse_matrix(list(sparse.values())) if sparse else None
+    keys = {role: labels.copy() for role, labels in keys.items()}
+    table = Table(numbers, where, labels, frozenset(integers), index, w, sparse=matrix, keys=keys)
     return _usable_rows(table, subset, missing)
 
 
@@ -164,8 +185,11 @@ def _usable_rows(table: Table, subset: Bools | None, missing: str | None) -> Tab
     numbers, index = table.numbers, table.index
     with np.errstate(invalid="ignore", over="ignore"):
         unsure = np.flatnonzero(~np.isfinite(numbers @ np.ones(len(table))))
+    if table.sparse is not None:
+        suspects = table.sparse.indices[~np.isfinite(table.sparse.data)]
+        unsure = np.append(unsure, len(numbers) + np.unique(suspects))
     names = list(table.where) if len(unsure) else []
-    gaps = [(names[at], np.isnan(numbers[at])) for at in unsure]
+    gaps = [(names[at], np.isnan(table.numeric(names[at], ""))) for at in unsure]
     gaps += [(name, c.codes < 0) for name, c in table.labels.items() if name not in table.where]
     keep = np.ones(len(table), bool) if subset is None else subset.copy()
     given = int(keep.sum())
@@ -202,9 +226,11 @@ def _usable_rows(table: Table, subset: Bools | None, missing: str | None) -> Tab
             index=index[keep],
             weights=None if table.weights is None else table.weights[keep],
             kept=keep,
+            sparse=None if table.sparse is None else table.sparse[keep],
+            keys={role: labels[keep] for role, labels in table.keys.items()},
         )
     for at in unsure:
-        require_finite(table.numbers[at], f"Column {names[at]!r}", table.index)
+        require_finite(table.numeric(names[at], ""), f"Column {names[at]!r}", table.index)
     table.numbers.flags.writeable = False
     return replace(table, given_index=index, tally=tally)
 

@@ -47,7 +47,11 @@ def assemble(design: Design, table: Table, response: bool = True) -> Batch:
         _copier(piece, table) if isinstance(piece, Run) else piece for piece in design.pieces
     ]
     width = design.width + response
-    computed = design.variables or (response and design.response.factor not in table.where)
+    computed = (
+        design.variables
+        or design.offsets
+        or (response and design.responses[0].factor not in table.where)
+    )
 
     def read(rows: slice) -> Floats:
         out = np.empty((width, rows.stop - rows.start))
@@ -68,12 +72,22 @@ def assemble(design: Design, table: Table, response: bool = True) -> Batch:
 
 
 def _response(design: Design, table: Table) -> Floats:
-    factor = design.response.factor
-    if isinstance(factor, str):
-        return table.numeric(factor, "The response")
-    value = evaluate(factor, table, design.scope, design.response.states)
+    y = _numbers(design, design.responses[0], table, "The response")
+    return y - offset(design, table) if design.offsets else y
+
+
+def offset(design: Design, table: Table) -> Floats:
+    """The sum of the offsets in each row."""
+    parts = (_numbers(design, variable, table, "The offset") for variable in design.offsets)
+    return sum(parts, np.zeros(len(table)))
+
+
+def _numbers(design: Design, variable: Variable, table: Table, role: str) -> Floats:
+    if isinstance(variable.factor, str):
+        return table.numeric(variable.factor, role)
+    value = evaluate(variable.factor, table, design.scope, variable.states)
     column = value if isinstance(value, Labels) else value[0]
-    return require_numbers(column, design.response_name, table.index, "The response")
+    return require_numbers(column, str(variable.factor), table.index, role)
 
 
 def _value(design: Design, variable: Variable, table: Table) -> Floats | Ints:
@@ -103,6 +117,8 @@ def _value(design: Design, variable: Variable, table: Table) -> Floats | Ints:
 def _copier(run: Run, table: Table) -> Callable[[slice], Floats]:
     try:
         found = list(map(table.where.__getitem__, run.columns))
+        if max(found) >= len(table.numbers):
+            raise KeyError
     except KeyError:
         block = np.array([table.numeric(name, _WAS_NUMERIC) for name in run.columns])
         return lambda rows: block[:, rows]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ridgeformula.core.rows import require_room
 from ridgeformula.data.frames import (
     align,
     as_frame,
@@ -16,6 +17,7 @@ from ridgeformula.data.frames import (
     has_index,
     is_dask,
 )
+from ridgeformula.data.sparse import sparse_frame
 from ridgeformula.data.table import Table, read_table
 from ridgeformula.design.sample import OneTable, Sample
 from ridgeformula.design.spec import Design
@@ -25,43 +27,65 @@ from ridgeformula.formula.scope import Scope
 
 
 def sample_from_arrays(
-    endog: Any, exog: Any, weights: Any, missing: str, intercept: bool
+    endog: Any, exog: Any, roles: dict[str, Any], missing: str, intercept: bool, check_data: bool
 ) -> Sample:
+    """`roles` holds the "weights", "groups" and "time" that were given."""
     if isinstance(endog, str) or is_dask(exog):
         raise RidgeError(
             "For a formula or a Dask DataFrame, use RidgePrK.from_formula(formula, data)."
         )
     if isinstance(exog, pd.Series):
         exog = exog.to_frame("x1" if exog.name is None else exog.name)
+    if hasattr(exog, "tocsr"):
+        require_room(exog.shape[0], exog.shape[-1] + 2, sparse=True)
     frame = as_frame(exog, "exog") if has_names(exog) else _numbered(as_matrix(exog, "exog"))
     # The first argument that has an index gives the rows their labels.
     indexes = [
-        part.index for part in (endog, weights) if isinstance(part, pd.DataFrame | pd.Series)
+        part.index
+        for part in (endog, *roles.values())
+        if isinstance(part, pd.DataFrame | pd.Series)
     ]
     if indexes and not has_index(exog) and len(indexes[0]) == len(frame):
         frame = frame.set_axis(indexes[0])
-    response = align(endog, frame.index, "endog")
-    names = column_names(frame)
-    response_name = "y" if response.name is None else str(response.name)
-    if response_name in names and response.equals(frame.iloc[:, names.index(response_name)]):
-        raise RidgeError(f"The response {response_name!r} is a column of exog too. Drop it there.")
-    check_header(frame, names, response_name)
-    key = "(response)" if response_name in names else response_name
-    weights = None if weights is None else align(weights, frame.index, "weights")
-    parts = [(frame, names), (response.to_frame(key), [key])]
-    table = read_table(parts, weights=weights, missing=missing)
-    ones = _column_of_ones(table, key)
+    responses, names = _responses(endog, frame.index), column_names(frame)
+    response_names = column_names(responses)
+    shared = set(response_names).intersection(names)
+    for name in shared:
+        if responses.iloc[:, response_names.index(name)].equals(frame.iloc[:, names.index(name)]):
+            raise RidgeError(f"The response {name!r} is a column of exog too. Drop it there.")
+    check_header(frame, names, response_names[0])
+    keys: list[Any] = [f"(response {name})" if name in shared else name for name in response_names]
+    aligned = {role: align(value, frame.index, role) for role, value in roles.items()}
+    parts = [(frame, names), (responses.set_axis(keys, axis=1), keys)]
+    table = read_table(parts, roles=aligned, missing=missing)
+    ones = _column_of_ones(table, keys)
     terms: list[Any] = [(name,) for name in names if name != ones]
-    formula = Formula(None, key, terms, intercept or ones is not None, {key: response_name})
+    aliases = dict(zip(keys, response_names, strict=True))
+    formula = Formula(None, keys, terms, intercept or ones is not None, aliases)
     sample = Sample.learn(formula, OneTable(table), Scope())
     design = replace(sample.design, inputs=names)
     return replace(sample, design=design if ones is None else _name_intercept(design, ones, names))
 
 
-def _column_of_ones(table: Table, response: str) -> str | None:
+def _responses(endog: Any, index: pd.Index) -> pd.DataFrame:
+    """A column for each response, in the order of the predictors' rows."""
+    shape = endog.shape if hasattr(endog, "shape") else as_matrix(endog, "endog").shape
+    if len(shape) != 2 or shape[1] < 2:
+        response = align(endog, index, "endog")
+        return response.to_frame("y" if response.name is None else str(response.name))
+    if has_names(endog):
+        frame = as_frame(endog, "endog")
+    else:
+        frame = pd.DataFrame(endog, columns=[f"y{at + 1}" for at in range(shape[1])])
+    rows = np.arange(len(frame))
+    order = align(pd.Series(rows, frame.index) if has_index(endog) else rows, index, "endog")
+    return frame.iloc[order.to_numpy()].set_axis(index)
+
+
+def _column_of_ones(table: Table, responses: list[str]) -> str | None:
     names = list(table.where)
     for at in np.flatnonzero(table.numbers[:, 0] == 1) if len(table) else ():
-        if names[at] != response and (table.numbers[at] == 1).all():
+        if names[at] not in responses and (table.numbers[at] == 1).all():
             return names[at]
     return None
 
@@ -74,9 +98,10 @@ def has_names(data: Any) -> bool:
 
 
 def as_matrix(data: Any, name: str) -> Any:
-    """An array (rows, columns). A vector is one column."""
-    if hasattr(data, "toarray"):  # centring makes a sparse matrix dense anyway
-        data = data.toarray()
+    """An array (rows, columns), or a frame for a sparse matrix. A vector is one column."""
+    if hasattr(data, "tocsr"):
+        # A frame costs more for each column than a few rows of zeros do.
+        return sparse_frame(data) if data.ndim == 2 and data.shape[0] > 200 else data.toarray()
     try:
         matrix = np.asanyarray(data)
         matrix = np.asarray(data, dtype=object) if matrix.dtype.kind in "US" else matrix
@@ -94,12 +119,19 @@ def as_matrix(data: Any, name: str) -> Any:
 def _numbered(matrix: Any) -> pd.DataFrame:
     """Columns named as statsmodels names them: const for the ones, and x1, x2, ..."""
     names = [f"x{at + 1}" for at in range(matrix.shape[1])]
-    if matrix.dtype.kind in "iuf" and len(matrix):
+    if isinstance(matrix, np.ndarray) and matrix.dtype.kind in "iuf" and len(matrix):
         for at in np.flatnonzero(matrix[0] == 1):
             if (matrix[:, at] == 1).all():
                 names = [*names[:at], "const", *names[at:-1]]
                 break
-    return pd.DataFrame(matrix, columns=pd.Index(names, dtype=object), copy=False)
+    return _named(matrix, names)
+
+
+def _named(matrix: Any, names: list[str]) -> pd.DataFrame:
+    columns = pd.Index(names, dtype=object)
+    if isinstance(matrix, pd.DataFrame):
+        return matrix.set_axis(columns, axis=1)
+    return pd.DataFrame(matrix, columns=columns, copy=False)
 
 
 def _name_intercept(design: Design, ones: str, names: list[str]) -> Design:
@@ -128,7 +160,7 @@ def new_frame(data: Any, design: Design) -> pd.DataFrame:
         matrix = matrix.T
     for names in (design.inputs, without_ones):
         if matrix.shape[1] == len(names):
-            return pd.DataFrame(matrix, columns=pd.Index(names, dtype=object), copy=False)
+            return _named(matrix, names)
     raise RidgeError(
         f"The new data have {matrix.shape[1]} columns, and the model was built on "
         f"{len(design.inputs)}. Give the same columns in the same order."

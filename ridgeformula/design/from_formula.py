@@ -33,44 +33,57 @@ from ridgeformula.formula.scope import capture
 
 
 def sample_from_formula(
-    text: str, data: Any, weights: Any, subset: Any, missing: str, caller: Mapping[str, Any]
+    text: str,
+    data: Any,
+    roles: dict[str, Any],
+    subset: Any,
+    missing: str,
+    caller: Mapping[str, Any],
+    check_data: bool,
 ) -> Sample:
+    """`roles` holds the "weights", "groups" and "time" that were given, as names or values."""
     if not isinstance(text, str):
         raise RidgeError(
             f"The formula must be text such as 'y ~ a + b', not {type(text).__name__}. "
             "It comes first: from_formula(formula, data)."
         )
     frame = data if is_dask(data) else as_frame(data)
-    _refuse_unmatched_labels(data, frame, weights=weights, subset=subset)
+    _refuse_unmatched_labels(data, frame, **roles, subset=subset)
     names = column_names(frame)
-    weights_name = str(weights) if isinstance(weights, str | int) else None
-    # A column of the table is the weights' column whether it is passed by name or as a Series.
-    left_out = weights_name or _name_in(weights, frame, names)
+    # A column of the table has its role whether it is passed by name or as a Series.
+    left_out = {
+        role: name
+        for role, value in roles.items()
+        if (name := _name_in(value, role, frame, names)) is not None
+    }
     try:
-        formula = parse(text, names, left_out)
-        computed = list(dict.fromkeys(expressions([formula.response, *formula.compound])))
+        formula = parse(text, names, left_out.values())
+        operands = [*formula.responses, *formula.offsets, *formula.compound]
+        computed = list(dict.fromkeys(expressions(operands)))
         scope = capture(computed, caller)
     except UnknownColumn as error:
         raise _unknown(error.args[0], text, names, frame) from None
-    columns = dict.fromkeys([formula.response, *formula.heads, *formula.compound])
+    columns = dict.fromkeys([*formula.heads, *operands])
     for expression in computed:
         del columns[expression]
         columns |= dict.fromkeys(columns_of(expression))
     wanted: list[Any] = list(columns)
-    check_header(frame, wanted, str(formula.response), text)
+    check_header(frame, wanted, str(formula.responses[0]), text)
     for name in scope.keys() & map(str.strip, names) if scope else ():
         if name not in names:  # the caller's variable would hide a header's stray space
             raise unknown_column(name, names, frame)
     read = partial(_read, wanted, declared_factors(list(computed)), missing)
     if is_dask(frame):
         return Sample.learn(
-            formula, partitioned(frame, wanted, weights, subset, read), scope, left_out
+            formula, partitioned(frame, wanted, roles, subset, read), scope, left_out
         )
-    if weights_name is not None:
-        weights = frame.iloc[:, positions(names, [weights_name], frame)[0]]
-    elif weights is not None:
-        weights = align(weights, frame.index, "weights")
-    table = read(frame, weights, 0, None if subset is None else _mask(subset, frame.index))
+    aligned = {
+        role: frame.iloc[:, positions(names, [str(value)], frame)[0]]
+        if isinstance(value, str | int)
+        else align(value, frame.index, role)
+        for role, value in roles.items()
+    }
+    table = read(frame, aligned, 0, None if subset is None else _mask(subset, frame.index))
     return Sample.learn(formula, OneTable(table), scope, left_out)
 
 
@@ -79,11 +92,11 @@ def _read(
     factors: set[str],
     missing: str,
     frame: pd.DataFrame,
-    weights: pd.Series | None,
+    roles: dict[str, pd.Series],
     number: int,
     subset: Bools | None = None,
 ) -> Table:
-    table = read_table([(frame, columns)], factors, weights, subset, missing)
+    table = read_table([(frame, columns)], factors, roles, subset, missing)
     return replace(table, number=number) if number else table
 
 
@@ -99,15 +112,17 @@ def _refuse_unmatched_labels(data: Any, frame: Any, **options: Any) -> None:
             )
 
 
-def _name_in(weights: Any, frame: Any, names: list[str]) -> str | None:
-    """The column of the table that a Series of weights is, if it is one."""
-    name = getattr(weights, "name", None)
+def _name_in(value: Any, role: str, frame: Any, names: list[str]) -> str | None:
+    """The column of the table that a name or a Series stands for, if there is one."""
+    if isinstance(value, str | int):
+        return str(value)
+    name = getattr(value, "name", None)
     if name is None or names.count(str(name)) != 1:
         return None
     if is_dask(frame):
-        return str(name) if is_dask(weights) and weights._name == frame[name]._name else None
+        return str(name) if is_dask(value) and value._name == frame[name]._name else None
     column = frame.iloc[:, names.index(str(name))]
-    return str(name) if align(weights, frame.index, "weights").equals(column) else None
+    return str(name) if align(value, frame.index, role).equals(column) else None
 
 
 def _unknown(name: str, text: str, names: list[str], frame: Any) -> RidgeError:

@@ -14,7 +14,7 @@ from ridgeformula.core.inference import Fit
 from ridgeformula.core.rows import Batch
 from ridgeformula.data.frames import column_names, is_dask, positions
 from ridgeformula.data.table import Table
-from ridgeformula.design.assembly import assemble, read_new
+from ridgeformula.design.assembly import assemble, offset, read_new
 from ridgeformula.design.from_arrays import new_frame
 from ridgeformula.design.spec import Design
 
@@ -38,7 +38,8 @@ class Predictor:
         return np.concatenate([np.zeros(0), *map(function, pieces)])
 
     def means(self, table: Table) -> Floats:
-        return self.each_row(table, lambda rows: rows @ self.coefficients) + self.baseline
+        means = self.each_row(table, lambda rows: rows @ self.coefficients) + self.baseline
+        return means + offset(self.design, table) if self.design.offsets else means
 
     def residuals(self, table: Table) -> Floats:
         return self.errors(assemble(self.design, table), weighted=False)

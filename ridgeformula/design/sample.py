@@ -46,13 +46,13 @@ class Sample:
 
     design: Design
     tables: Tables
-    weights_name: str | None  # the weights' column, if they are one
+    roles: dict[str, str]  # the columns of the table that are "weights", "groups" and "time"
 
     @classmethod
     def learn(
-        cls, formula: Formula, tables: Tables, scope: Scope, weights_name: str | None = None
+        cls, formula: Formula, tables: Tables, scope: Scope, roles: dict[str, str] | None = None
     ) -> Sample:
-        return cls(learn_design(formula, tables, scope), tables, weights_name)
+        return cls(learn_design(formula, tables, scope), tables, roles or {})
 
     @property
     def weighted(self) -> bool:

@@ -54,8 +54,9 @@ class Design:
     """
 
     formula: str | None
-    response: Variable
-    response_name: str
+    responses: list[Variable]
+    response_names: list[str]
+    offsets: list[Variable]
     variables: list[Variable]
     pieces: list[Run | Product]
     names: list[str]  # of the params
@@ -65,6 +66,10 @@ class Design:
     orders: dict[str, list[Any]]  # ordered categories that expressions may compare
     scope: Scope
     inputs: list[str] = field(default_factory=list)  # the columns of exog, for a model from arrays
+
+    @property
+    def response_name(self) -> str:
+        return ", ".join(self.response_names)
 
     @property
     def width(self) -> int:
@@ -81,7 +86,11 @@ class Design:
     def columns(self) -> list[str]:
         """The columns that a prediction needs."""
         plain = [name for piece in self.pieces if isinstance(piece, Run) for name in piece.columns]
-        computed = [name for variable in self.variables for name in columns_of(variable.factor)]
+        computed = [
+            name
+            for variable in self.variables + self.offsets
+            for name in columns_of(variable.factor)
+        ]
         return list(dict.fromkeys(plain + computed))
 
     @cached_property

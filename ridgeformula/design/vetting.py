@@ -58,7 +58,9 @@ def for_use(design: Design, namespace: Mapping[str, Any]) -> Design:
 
 def _check_syntax(design: Design, remedy: str) -> list[Expression]:
     """The expressions that the design evaluates. Those in the formula's text are checked too."""
-    used = expressions(variable.factor for variable in (design.response, *design.variables))
+    used = expressions(
+        variable.factor for variable in (*design.responses, *design.offsets, *design.variables)
+    )
     # The text is only shown, never run, but a file whose text holds code has been tampered with.
     atoms = factors_in(design.formula) if design.formula else []
     spelt = expressions(parse_factor(tokens, _AnyName()) for tokens in atoms)

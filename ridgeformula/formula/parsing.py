@@ -11,8 +11,9 @@ import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from operator import itemgetter
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from patsy import PatsyError
 from patsy.parse_formula import parse_formula
@@ -34,10 +35,11 @@ _DOT = [Token("op", ".")]
 @dataclass(frozen=True)
 class Formula:
     text: str | None  # None for a model from arrays
-    response: Factor
+    responses: list[Factor]
     terms: list[Term]
     intercept: bool
     aliases: dict[str, str] = field(default_factory=dict)  # columns written as Q("name")
+    offsets: list[Factor] = field(default_factory=list)
 
     @cached_property
     def heads(self) -> list[Factor]:
@@ -56,6 +58,12 @@ class Formula:
         return self.aliases.get(factor, factor) if isinstance(factor, str) else factor.text
 
 
+class _Offset(NamedTuple):
+    """``offset(...)``, while the terms are expanded."""
+
+    operand: Factor
+
+
 @dataclass
 class _Sum:
     terms: Terms
@@ -67,8 +75,8 @@ def term_key(factors: Iterable[Factor]) -> Any:
     return next(iter(distinct)) if len(distinct) == 1 else distinct
 
 
-def parse(text: str, names: list[str], weights: str | None = None) -> Formula:
-    """Read a formula for a table with these columns. `.` leaves out the response and weights."""
+def parse(text: str, names: list[str], left_out: Iterable[str] = ()) -> Formula:
+    """Read a formula for a table with these columns. `.` skips the responses and `left_out`."""
     tree, atoms = _tree(text)
     if len(tree.args) < 2:
         raise RidgeError(
@@ -76,32 +84,92 @@ def parse(text: str, names: list[str], weights: str | None = None) -> Formula:
         )
     left, right = tree.args
     columns = dict.fromkeys(names)
-    factors = [None if atom == _DOT else parse_factor(atom, columns) for atom in atoms]
-    response = factors[0] if left.type == "PYTHON_EXPR" else None
-    if response is None:
-        raise RidgeError(
-            f"The left side of {brief(text)} must be one response. Put arithmetic inside I(), "
-            "as in I(y / n), and a name that is a number in backticks."
-        )
-    outcome = columns_of(response)
-    for name in outcome if weights is None else [*outcome, weights]:
+    count = _count_responses(left, text)
+    spelt = [part for atom in atoms[:count] for part in _arguments(atom, "cbind") or [atom]]
+    if _DOT in spelt or [] in spelt:
+        raise _not_responses(text)
+    responses = [parse_factor(atom, columns) for atom in spelt]
+    if len(set(responses)) < len(responses):
+        raise RidgeError(f"The left side of {brief(text)} repeats a response. Name each once.")
+    factors = [_operand(atom, columns) for atom in atoms[count:]]
+    outcomes = list(map(columns_of, responses))
+    for name in chain(*outcomes, left_out):
         columns.pop(name, None)
-    total = _Expander(factors, columns).expand(right)
+    total = _Expander([None] * count + factors, columns).expand(right)
     aliases = {
         factor: spell(atom)
-        for factor, atom in zip(factors, atoms, strict=True)
+        for factor, atom in zip(responses + factors, spelt + atoms[count:], strict=True)
         if isinstance(factor, str) and len(atom) > 1
     }
-    formula = Formula(
-        text, response, list(total.terms.values()), total.intercept is not False, aliases
-    )
+    offsets = _take_offsets(total.terms) if any(isinstance(f, _Offset) for f in factors) else []
+    terms, intercept = list(total.terms.values()), total.intercept is not False
+    formula = Formula(text, responses, terms, intercept, aliases, offsets)
     used = {column for factor in formula.compound for column in columns_of(factor)}
-    if outcome and all(column in used or column in total.terms for column in outcome):
-        raise RidgeError(
-            f"The response {response} is on both sides of the formula, so it would predict "
-            f"itself. Remove {outcome[0]!r} from the right side."
-        )
+    for response, outcome in zip(responses, outcomes, strict=True):
+        if outcome and all(column in used or column in total.terms for column in outcome):
+            raise RidgeError(
+                f"The response {response} is on both sides of the formula, so it would predict "
+                f"itself. Remove {outcome[0]!r} from the right side."
+            )
     return formula
+
+
+def _count_responses(node: Any, text: str) -> int:
+    """How many operands the left side joins with +."""
+    count = 1
+    while node.type == "+" and len(node.args) == 2 and node.args[1].type == "PYTHON_EXPR":
+        node, count = node.args[0], count + 1
+    if node.type != "PYTHON_EXPR":
+        raise _not_responses(text)
+    return count
+
+
+def _not_responses(text: str) -> RidgeError:
+    return RidgeError(
+        f"The left side of {brief(text)} must be one response, or several as in cbind(a, b). Put "
+        "arithmetic inside I(), as in I(y / n), and a name that is a number in backticks."
+    )
+
+
+def _arguments(atom: list[Token], function: str) -> list[list[Token]]:
+    """The arguments, if the tokens are one call of this function."""
+    if atom[:2] != [("name", function), ("op", "(")]:
+        return []
+    arguments: list[list[Token]] = [[]]
+    depth = 0
+    for token in atom[2:-1]:
+        symbol = token.text if token.kind == "op" else ""
+        depth += (symbol in ("(", "[", "{")) - (symbol in (")", "]", "}"))
+        if depth < 0:
+            return []
+        if symbol == "," and not depth:
+            arguments.append([])
+        else:
+            arguments[-1].append(token)
+    return arguments
+
+
+def _operand(atom: list[Token], columns: Collection[str]) -> Any:
+    if atom == _DOT:
+        return None
+    match _arguments(atom, "offset"):
+        case []:
+            return parse_factor(atom, columns)
+        case [argument] if argument:
+            return _Offset(parse_factor(argument, columns))
+    raise RidgeError(f"{spell(atom)} must have one argument, as in offset(log(z)).")
+
+
+def _take_offsets(terms: Terms) -> list[Factor]:
+    """Remove the offsets from the terms, and return them."""
+    found: dict[Any, Any] = {
+        key: term for key, term in terms.items() if any(isinstance(f, _Offset) for f in term)
+    }
+    if any(len(term) > 1 for term in found.values()):
+        raise RidgeError("An offset cannot be crossed with a term. Add it with +.")
+    for key in found:
+        del terms[key]
+    return [term[0].operand for term in found.values()]
 
 
 def factors_in(text: str) -> list[list[Token]]:
