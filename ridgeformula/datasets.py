@@ -1,4 +1,4 @@
-"""Classic regression data that ships with the package."""
+"""Real regression data that ships with the package."""
 
 from __future__ import annotations
 
@@ -10,7 +10,20 @@ from ridgeformula.errors import check_choice
 
 __all__ = ["NAMES", "describe", "load"]
 
-NAMES = ("gasoline", "hald", "hitters", "longley", "mtcars", "pollution")
+NAMES = (
+    "gasoline",
+    "hald",
+    "hitters",
+    "hockey",
+    "longley",
+    "macro",
+    "meats",
+    "mice",
+    "mtcars",
+    "pollution",
+    "states",
+    "wages",
+)
 
 
 def load(name: str) -> pd.DataFrame:
@@ -18,14 +31,30 @@ def load(name: str) -> pd.DataFrame:
 
     Parameters
     ----------
-    name : {"gasoline", "hald", "hitters", "longley", "mtcars", "pollution"}
+    name : str
+        Small classics: "hald", "hitters", "longley", "mtcars", "pollution". Spectra: "gasoline",
+        and "meats" with three responses. A panel: "states". A quarterly series: "macro". Games
+        between teams: "hockey". Genetic markers and cages: "mice". Skewed earnings: "wages".
+
+    Returns
+    -------
+    DataFrame
+
+    See Also
+    --------
+    describe : What the columns mean, and the source.
 
     Examples
     --------
     >>> datasets.load("pollution").shape
     (60, 16)
     """
-    return pd.read_csv(_path(name, "csv"), index_col="model" if name == "mtcars" else None)
+    table = pd.read_csv(_path(name, "csv"), index_col="model" if name == "mtcars" else None)
+    if name == "macro":
+        table["quarter"] = pd.PeriodIndex(table["quarter"], freq="Q")
+    if name == "hockey":
+        table["date"] = pd.to_datetime(table["date"])
+    return table
 
 
 def describe(name: str) -> str:
