@@ -1,5 +1,6 @@
-"""What the speed benchmarks share: test data, a stopwatch and a table printer."""
+"""What the benchmarks share: test data, measures, a stopwatch and a table printer."""
 
+import argparse
 import time
 
 import numpy as np
@@ -43,3 +44,36 @@ def print_header(*titles):
     print()
     print_row(*titles)
     print_row(*["---"] * len(titles))
+
+
+def parser_with_parts(description, parts):
+    """A command line on which ``--only`` picks among the benchmark's parts."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    return parser
+
+
+def shape(text):
+    """Rows and columns from an argument such as ``700x35``."""
+    rows, columns = text.split("x")
+    return int(rows), int(columns)
+
+
+def read_sets(folder):
+    """Each set of a folder: its name, its row of INDEX.csv, and its table."""
+    for name, row in pd.read_csv(folder / "INDEX.csv", index_col="name").iterrows():
+        yield name, row, pd.read_csv(folder / f"{name}.csv.gz")
+
+
+def coverage(prediction, y):
+    """The share of the values that lie in their 95% prediction intervals."""
+    low, high = prediction.conf_int(obs=True).T
+    return np.mean((low <= y) & (y <= high))
+
+
+def least_error(model, new_x, new_y):
+    """The test MSE of the single k that is best for these test rows."""
+    path = model.path(np.r_[np.logspace(-6, 8, 300), np.inf]).to_numpy()
+    return ((new_y - path[:, :1] - path[:, 1:] @ new_x.T) ** 2).mean(axis=1).min()
