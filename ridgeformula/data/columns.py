@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import datetime
 from dataclasses import dataclass, replace
-from numbers import Number
+from numbers import Number, Real
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +15,10 @@ from ridgeformula.errors import RidgeError, brief
 
 Kind = Literal["text", "boolean", "date", "number", "category", "ordered"]
 
+MAX_LEVELS = 10_000
+
 _DATES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
+_KINDS_BY_DTYPE: dict[str, Kind] = {"M": "date", "m": "date"}
 
 
 @dataclass(frozen=True)
@@ -29,21 +33,28 @@ class Labels:
     @property
     def value_kind(self) -> Kind:
         """The kind of the values themselves, declared as categories or not."""
-        return _kind(self.values) if self.kind in ("category", "ordered") else self.kind
+        return _kind(self.values) if self.is_declared else self.kind
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether the values are categories in an order that the user gave."""
+        return self.kind in ("category", "ordered")
 
     def take(self, rows: Any) -> Labels:
         return replace(self, codes=self.codes[rows])
 
     def decoded(self) -> Any:
-        """The values row by row, for use in an expression. No value may be missing."""
+        """The values row by row, for use in an expression. A missing boolean is False."""
+        values = self.values
         if self.kind == "ordered":
-            return pd.Categorical.from_codes(self.codes, self.values, ordered=True)
+            return pd.Categorical.from_codes(self.codes, values, ordered=True)
         if self.kind == "date":
-            return self.values.array.take(self.codes)
-        dtype = (
-            bool if self.kind == "boolean" else float if self.values.dtype.kind in "iuf" else None
-        )
-        return self.values.to_numpy(dtype)[self.codes]
+            values = pd.to_datetime(values) if values.inferred_type in ("date", "empty") else values
+            return values.array.take(self.codes, allow_fill=True)
+        if values.inferred_type == "boolean":
+            return np.append(values.to_numpy(bool), False)[self.codes]
+        plain = values.to_numpy(float if values.dtype.kind in "iuf" else object)
+        return pd.api.extensions.take(plain, self.codes, allow_fill=True)
 
     def positions_in(self, levels: list[Any]) -> Ints:
         """Each row's position among `levels`, matched by label (4 is 4.0), or -1."""
@@ -61,7 +72,7 @@ def convert(column: Any, name: str) -> Floats | Labels:
     """A Series or one-dimensional array as numbers if it holds numbers, else as labels."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return np.asarray(column, dtype=float)
-    # Numbers hide in many dtypes: objects, decimals, sparse. Their distinct values tell.
+    # Numbers hide in many dtypes: objects, decimals, sparse. Look at the distinct values.
     labels = as_labels(column, name)
     if labels.kind != "number":
         return labels
@@ -76,6 +87,8 @@ def convert(column: Any, name: str) -> Floats | Labels:
 
 def as_labels(column: Any, name: str) -> Labels:
     """Any column as labels. Blank text is missing; integers stay integers."""
+    if hasattr(getattr(column.dtype, "pyarrow_dtype", None), "ordered"):  # an Arrow dictionary
+        column = column.array.__arrow_array__().to_pandas()
     if isinstance(column.dtype, pd.CategoricalDtype):
         categorical = getattr(column, "array", column)
         codes, values = categorical.codes.copy(), categorical.categories
@@ -102,7 +115,9 @@ def as_labels(column: Any, name: str) -> Labels:
         and column.dtype != object
         and column.dtype.kind not in "iuf"
     ):
-        kind = "text" if pd.api.types.is_string_dtype(column.dtype) else "category"  # no rows tell
+        # With no value to look at, as in the empty preview of a Dask frame, go by the dtype.
+        kind = _KINDS_BY_DTYPE.get(column.dtype.kind, "category")
+        kind = "text" if pd.api.types.is_string_dtype(column.dtype) else kind
     return Labels(codes, values, kind or _kind(values))
 
 
@@ -126,3 +141,28 @@ def _floats(labels: Labels) -> Floats:
 def as_numbers(labels: Labels) -> Floats | None:
     """Booleans as 0 and 1, and categories that are numbers as those; else None."""
     return _floats(labels) if _kind(labels.values) in ("number", "boolean") else None
+
+
+def as_days(values: Any) -> Any:
+    """Dates as days since 1970, in UTC if they have a time zone, and durations as days."""
+    if not pd.api.types.is_list_like(values):
+        return as_days([values])[0]
+    index = pd.Index(values)
+    if index.inferred_type == "time":
+        raise TypeError("a time of day is not a number of days. Convert it to hours")
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    if index.inferred_type not in ("timedelta64", "timedelta"):
+        index = pd.to_datetime(index, utc=True).tz_localize(None).to_numpy() - np.datetime64(0, "s")
+    return np.asarray(pd.to_timedelta(index).to_numpy() / np.timedelta64(1, "D"))
+
+
+def as_text(value: Any) -> str:
+    """A value as R writes it, so that 4.0 can be matched with "4"."""
+    if isinstance(value, bool | np.bool_):
+        return str(value).upper()
+    if isinstance(value, Real) and not isinstance(value, int | np.integer):
+        return f"{float(value) + 0.0:.15g}"
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)

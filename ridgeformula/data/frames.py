@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ridgeformula.errors import RidgeError, brief, listing, suggestion, warn
+from ridgeformula.data.guesses import unknown_column
+from ridgeformula.errors import RidgeError, brief, listing
 
 
 def is_dask(data: object) -> bool:
@@ -21,20 +22,56 @@ def has_index(data: object) -> bool:
     return any(isinstance(part, pd.DataFrame | pd.Series) for part in parts)
 
 
-def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
-    """A DataFrame that may share memory with `data`. A Series or a dict of scalars is one row."""
+def is_columnar(data: object) -> bool:
+    """Whether this is a polars or Arrow table, from which some columns can be converted alone."""
+    return _library(data) in ("polars", "pyarrow") and all(
+        hasattr(data, member) for member in ("schema", "to_pandas")
+    )
+
+
+def _library(data: object) -> str:
+    return type(data).__module__.partition(".")[0]
+
+
+def _arrow_index(table: Any) -> list[str]:
+    """The columns in which an Arrow table keeps the index of the pandas frame that it was."""
+    stored = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    return [name for name in stored if isinstance(name, str) and name in table.schema.names]
+
+
+def _from_columnar(data: Any, columns: Collection[str]) -> pd.DataFrame:
+    names, wanted = column_names(data), set(columns)
+    if not wanted or not wanted.issubset(names):  # the error for an absent column shows them all
+        wanted = set(names)
+    if _library(data) == "pyarrow":
+        wanted.update(_arrow_index(data))
+        found = [at for at, name in enumerate(data.schema.names) if name in wanted]
+        return data.select(found).to_pandas()
+    frame = data[[name for name in names if name in wanted]].to_pandas()
+    for name, dtype in frame.dtypes.items():
+        if isinstance(dtype, pd.CategoricalDtype):
+            # An Enum declares its order. A Categorical has the order in which its values came.
+            is_enum = type(data.schema[name]).__name__ == "Enum"
+            order = (
+                list(data.schema[name].categories) if is_enum else dtype.categories.sort_values()
+            )
+            frame[name] = frame[name].cat.set_categories(order, ordered=is_enum)
+    return frame
+
+
+def as_frame(data: Any, name: str = "data", columns: Collection[str] = ()) -> pd.DataFrame:
+    """A DataFrame that may share memory with `data`. A Series or a dict of scalars is one row.
+
+    If `columns` are given, it may lack the others.
+    """
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, pd.Series):
         return data.to_frame().T
-    if hasattr(data, "to_pandas"):  # polars and Arrow
-        frame = pd.DataFrame(data.to_pandas())
-        # Their unordered categories come in order of appearance, which nobody chose.
-        for at, dtype in enumerate(frame.dtypes):
-            if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
-                ordered = dtype.categories.sort_values()
-                frame.isetitem(at, frame.iloc[:, at].cat.reorder_categories(ordered))
-        return frame
+    if is_columnar(data):
+        return _from_columnar(data, columns)
+    if hasattr(data, "to_pandas"):
+        return pd.DataFrame(data.to_pandas())
     is_records = isinstance(data, list) and all(isinstance(row, Mapping) for row in data)
     if not (isinstance(data, Mapping) or is_records or getattr(data, "dtype", np.dtype(int)).names):
         raise RidgeError(
@@ -45,14 +82,28 @@ def as_frame(data: Any, name: str = "data") -> pd.DataFrame:
     try:
         if isinstance(data, Mapping):
             one_row = not any(map(pd.api.types.is_list_like, data.values()))
-            return pd.DataFrame([data] if one_row else dict(data))
+            if one_row:
+                return pd.DataFrame([data])
+            return pd.DataFrame({key: _in_pandas(values) for key, values in data.items()})
         return pd.DataFrame(data)
     except (ValueError, TypeError) as error:
         raise RidgeError(f"The columns of {name} do not make a table: {error}.") from None
 
 
+def _in_pandas(values: Any) -> Any:
+    """A polars or Arrow column as an array that keeps its categories."""
+    if _library(values) == "polars":
+        return _from_columnar(values.to_frame(), ()).iloc[:, 0].array
+    return values.to_pandas().array if _library(values) == "pyarrow" else values
+
+
 def column_names(frame: Any) -> list[str]:
     """Column labels as a formula writes them: the integer 0 is `0`."""
+    if is_columnar(frame):
+        if _library(frame) == "polars":
+            return list(frame.columns)
+        index = _arrow_index(frame)
+        return [name for name in frame.schema.names if name not in index]
     labels: list[Any] = (
         np.asarray(frame.columns).tolist()
         if frame.columns.dtype.kind == "O"
@@ -76,65 +127,6 @@ def positions(names: list[str], wanted: Collection[str], frame: Any = None) -> l
             "Rename or drop one of them."
         )
     return found
-
-
-def unknown_column(name: str, names: Collection[str], frame: Any = None) -> RidgeError:
-    """The error for a name that is no column, with the likeliest cause."""
-    found = f"There is no column {name!r}."
-    shown = f"{found} The table's columns are {listing(names)}"
-    for separator in (";", "\t", "|", ",", " "):
-        if len(names) == 1 and name in map(str.strip, next(iter(names)).split(separator)):
-            option = r"sep=r'\s+'" if separator == " " else f"sep={separator!r}"
-            comma = ", and decimal=',' if its numbers have commas" * (separator == ";")
-            return RidgeError(f"{shown}. Read the file with {option}{comma}.")
-    unnamed = sum(other.startswith("Unnamed: ") for other in names)
-    if len(names) == 1 or unnamed > 1 or name in _first_cells(frame):
-        return RidgeError(
-            f"{shown}. If the file has a title above its header, read it with skiprows= or "
-            "header=; if it has another separator, with sep=."
-        )
-    if isinstance(frame, pd.DataFrame) and name in frame.index.names:
-        return RidgeError(f"{found} It is the index: pass data.reset_index().")
-    return RidgeError(f"{found} {suggestion(name, names, 'columns')}")
-
-
-def _first_cells(frame: Any) -> Iterable[str]:
-    if not isinstance(frame, pd.DataFrame):
-        return ()
-    return {str(cell).strip() for cell in frame.iloc[:10, :200].to_numpy().ravel()}
-
-
-def check_header(frame: Any, used: list[str], response: str, formula: str = "") -> None:
-    """Look for the traces that pandas leaves when a file's header does not match its rows."""
-    suspects = (
-        [name for name in used if name.startswith("Unnamed: ")]
-        if "Unnamed: " in "".join(used)
-        else []
-    )
-    causes = dict.fromkeys(
-        suspects,
-        "had no header in the file: saved row numbers, or an empty column. "
-        "Read the file with index_col=0 or usecols=",
-    )
-    if f"{response}.1" in used:
-        causes[f"{response}.1"] = f"is how pandas renames a second {response!r}. Drop it"
-    for name, cause in causes.items():
-        if name not in formula:
-            raise RidgeError(
-                f"The model would use {name!r}, which {cause}, or name it in a formula: `{name}`."
-            )
-    index = frame.index if isinstance(frame, pd.DataFrame) else None
-    if index is None or isinstance(index, pd.RangeIndex) or any(index.names):
-        return
-    if (
-        len(index)
-        and (index.dtype.kind == "f" or not index.is_unique)
-        and frame.iloc[:, -1].isna().all()
-    ):
-        warn(
-            "The last column is empty and the index holds data, so the columns may be shifted by "
-            "one. If the file's rows end in a separator, read it with index_col=False."
-        )
 
 
 def align(values: Any, index: pd.Index, name: str) -> pd.Series:

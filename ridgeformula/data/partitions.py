@@ -70,11 +70,68 @@ def partitioned(
     if subset is not None and not pd.api.types.is_bool_dtype(subset.dtype):
         raise RidgeError("With a Dask DataFrame, subset must hold a boolean for each row.")
     used = frame[list(frame.columns[positions(names, columns)])]
-    used = used.assign(**{f"({role})": value for role, value in roles.items()}) if roles else used
-    used = used if subset is None else used[subset]
+    beside = roles if subset is None else {**roles, "subset": subset}
+    if beside:
+        meta = _joined(list(beside), used._meta, *(value._meta for value in beside.values()))
+        parts = [_partitioned_like(used, value, name) for name, value in beside.items()]
+        join = partial(_joined, list(beside))
+        used = used.map_partitions(
+            join, *parts, meta=meta, enforce_metadata=False, align_dataframes=False
+        )
     empty = pd.DataFrame({name: pd.Series(dtype=dtype) for name, dtype in used.dtypes.items()})
     preview = read(empty, _roles(empty), 0)
-    # With no rows to go by, a column of objects may be anything; the survey will tell.
+    # An empty column of objects may stand for numbers or text. The survey of the rows decides.
     objects = {str(name) for name, dtype in used.dtypes.items() if dtype == object}  # noqa: E721
     where = {name: at for name, at in preview.where.items() if name not in objects}
     return Partitions(used, read, replace(preview, where=where))
+
+
+def _partitioned_like(frame: Any, values: Any, name: str) -> Any:
+    if frame.known_divisions and values.known_divisions and frame.divisions != values.divisions:
+        return values.loc[frame.divisions[0] : frame.divisions[-1]].repartition(
+            divisions=frame.divisions, force=True
+        )
+    if frame.npartitions != values.npartitions:
+        raise _not_matched(name)
+    return values
+
+
+def _joined(names: list[str], part: pd.DataFrame, *columns: pd.Series) -> pd.DataFrame:
+    """A partition with its roles as columns, cut to the subset.
+
+    Dask's own `assign` would match rows by label across partitions, and each file that it reads
+    repeats the labels 0, 1, 2, ...
+    """
+    found = {}
+    for name, values in zip(names, columns, strict=True):
+        if not values.index.equals(part.index):
+            # The frame may have been filtered, which keeps the order of its rows.
+            values = values[values.index.isin(part.index)]
+            if not (values.index.is_unique and values.index.equals(part.index)):
+                raise _not_matched(name)
+        found[f"({name})"] = values.array
+    keep = found.pop("(subset)", None)
+    part = part.assign(**found)
+    return part if keep is None else part[keep.to_numpy(bool, na_value=False)]
+
+
+def _not_matched(name: str) -> RidgeError:
+    return RidgeError(
+        f"The rows of {name} are not those of the Dask DataFrame, partition by partition. Take it "
+        "from the frame that you pass, after any sort, repartition or persist."
+    )
+
+
+def same_column(values: Any, column: Any) -> bool:
+    """Whether two Dask Series hold the same rows. It reads them unless they are one object."""
+    if values._name == column._name:
+        return True
+    from dask import compute, delayed
+
+    ours = _partitioned_like(column, values, str(values.name)).to_delayed()
+    same = [delayed(_holds)(*pair) for pair in zip(ours, column.to_delayed(), strict=True)]
+    return all(compute(*same))
+
+
+def _holds(values: pd.Series, column: pd.Series) -> bool:
+    return bool(values[values.index.isin(column.index)].equals(column))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,9 @@ import pandas as pd
 from ridgeformula.core.arrays import Bools, Floats, Sparse, chunks
 from ridgeformula.data.columns import Labels, as_labels, as_numbers, convert, is_plain
 from ridgeformula.data.frames import column_names, positions
-from ridgeformula.data.guesses import not_numbers
+from ridgeformula.data.guesses import Ending, not_numbers
 from ridgeformula.data.sparse import is_sparse, sparse_matrix
-from ridgeformula.errors import RidgeError, brief, listing, warn
+from ridgeformula.errors import DroppedRowsWarning, RidgeError, brief, warn
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,8 @@ class Tally:
     given: int = 0
     incomplete: int = 0
     weightless: int = 0
-    missing: Counter[str] = field(default_factory=Counter)  # by column
+    missing: Counter[str] = field(default_factory=Counter)  # by column or term
+    ending: Ending | None = None  # what it takes to see whether the last row holds totals
 
     def __add__(self, other: Tally) -> Tally:
         return Tally(
@@ -33,10 +34,15 @@ class Tally:
             self.incomplete + other.incomplete,
             self.weightless + other.weightless,
             self.missing + other.missing,
+            self.ending + other.ending
+            if self.ending and other.ending
+            else self.ending or other.ending,
         )
 
     def check(self) -> None:
-        """Refuse to go on with no rows, and warn if over half are gone."""
+        """Refuse to go on with no rows or with a row of totals, and warn if over half are gone."""
+        if self.ending:
+            self.ending.check()
         worst = ", ".join(f"{name!r} ({count:,})" for name, count in self.missing.most_common(5))
         lost = f"{self.incomplete:,} of the {self.given:,} rows have missing values, in {worst}."
         if self.given == self.incomplete + self.weightless:
@@ -46,7 +52,7 @@ class Tally:
                 raise RidgeError("The table has no rows. Check how it was read or subset.")
             raise RidgeError(f"No rows are left: {lost} Leave those columns out, or fill them.")
         if 2 * self.incomplete > self.given:
-            warn(f"{lost} They were dropped.")
+            warn(f"{lost} They were dropped.", DroppedRowsWarning)
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,7 @@ class Table:
     number: int = 0  # of the partition
     sparse: Sparse | None = None  # (rows, columns)
     keys: dict[str, pd.Series] = field(default_factory=dict)  # each row's "groups" and "time"
+    check_data: bool = False  # whether to guess that the table was misread
 
     def __len__(self) -> int:
         return len(self.index)
@@ -74,6 +81,12 @@ class Table:
         labels = {name: column.take(rows) for name, column in self.labels.items()}
         numbers, sparse = self.numbers[:, rows], None if self.sparse is None else self.sparse[rows]
         return Table(numbers, self.where, labels, self.integers, self.index[rows], sparse=sparse)
+
+    def gaps(self, name: str) -> Bools:
+        """The rows in which a column is missing. Only an expression that fills them keeps any."""
+        if name in self.where:
+            return np.isnan(self.numeric(name, ""))
+        return self.labels[name].codes < 0
 
     def series(self, function: Callable[[Table], Floats]) -> pd.Series:
         return pd.Series(function(self), self.index, copy=False)
@@ -86,6 +99,13 @@ class Table:
         if self.sparse is None or at < len(self.numbers):
             return self.numbers[at]
         return self.sparse[:, [at - len(self.numbers)]].toarray()[:, 0]
+
+
+class TermGaps(NamedTuple):
+    """The terms that decide for themselves where they are missing, such as ``u.fillna(0)``."""
+
+    optional: set[str]  # the columns that only they use
+    terms: dict[str, Callable[[Table], Bools]]
 
 
 def require_numbers(column: Floats | Labels, name: str, index: pd.Index, role: str) -> Floats:
@@ -102,11 +122,16 @@ def read_table(
     roles: Mapping[str, pd.Series] | None = None,
     subset: Bools | None = None,
     missing: str | None = None,
+    *,
+    computed: TermGaps | None = None,
+    check_data: bool = False,
+    whole: bool = True,
 ) -> Table:
     """Copy the named columns of each frame. The frames, `roles` and `subset` share their rows.
 
     `roles` holds the "weights", "groups" and "time" that the model has.
     `missing` is the option of a model, or None for rows that are only predicted.
+    `whole` is False for a partition.
     """
     index = parts[0][0].index
     located = []
@@ -154,7 +179,8 @@ def read_table(
     matrix = sparse_matrix(list(sparse.values())) if sparse else None
     keys = {role: labels.copy() for role, labels in keys.items()}
     table = Table(numbers, where, labels, frozenset(integers), index, w, sparse=matrix, keys=keys)
-    return _usable_rows(table, subset, missing)
+    table = replace(table, check_data=True) if check_data else table
+    return _usable_rows(table, subset, missing, computed, whole)
 
 
 def _copy_block(frame: pd.DataFrame, columns: list[int], out: Floats) -> None:
@@ -180,7 +206,9 @@ def _copy_block(frame: pd.DataFrame, columns: list[int], out: Floats) -> None:
         ).T
 
 
-def _usable_rows(table: Table, subset: Bools | None, missing: str | None) -> Table:
+def _usable_rows(
+    table: Table, subset: Bools | None, missing: str | None, computed: TermGaps | None, whole: bool
+) -> Table:
     """Drop rows that are outside the subset, incomplete or weightless. Refuse infinite values."""
     numbers, index = table.numbers, table.index
     with np.errstate(invalid="ignore", over="ignore"):
@@ -193,11 +221,15 @@ def _usable_rows(table: Table, subset: Bools | None, missing: str | None) -> Tab
     gaps += [(name, c.codes < 0) for name, c in table.labels.items() if name not in table.where]
     keep = np.ones(len(table), bool) if subset is None else subset.copy()
     given = int(keep.sum())
+    if computed:
+        unsure = unsure[[names[at] not in computed.optional for at in unsure]]
+        gaps = [(name, gap) for name, gap in gaps if name not in computed.optional]
+        gaps += _term_gaps(table, computed, keep, gaps)
     counts = Counter({name: int((gap & keep).sum()) for name, gap in gaps})
     for name, gap in gaps:
         if missing == "raise" and counts[name]:
             raise RidgeError(
-                f"Column {name!r} has {counts[name]:,} missing values, the first in row "
+                f"{name!r} has {counts[name]:,} missing values, the first in row "
                 f"{brief(index[(gap & keep).argmax()])}. Fill them, or use missing='drop'."
             )
         keep &= ~gap
@@ -211,11 +243,11 @@ def _usable_rows(table: Table, subset: Bools | None, missing: str | None) -> Tab
                 "Give a row the weight 0 to leave it out."
             )
         keep &= table.weights != 0
-    if missing is not None:
-        with np.errstate(invalid="ignore", over="ignore"):
-            _refuse_totals_row(table, keep)
-    count = int(keep.sum())
-    tally = Tally(given, given - complete, complete - count, +counts)
+    count, ending = int(keep.sum()), None
+    if table.check_data and count:
+        end = len(keep) - int(keep[::-1].argmax())
+        ending = Ending.of(numbers[:, :end], table.where, index[end - 1], whole)
+    tally = Tally(given, given - complete, complete - count, +counts, ending)
     if count < len(table):
         for column in numbers:  # in place, so that the table is never held twice
             column[:count] = column[keep]
@@ -235,34 +267,25 @@ def _usable_rows(table: Table, subset: Bools | None, missing: str | None) -> Tab
     return replace(table, given_index=index, tally=tally)
 
 
+def _term_gaps(
+    table: Table, computed: TermGaps, wanted: Bools, gaps: list[tuple[str, Bools]]
+) -> list[tuple[str, Bools]]:
+    """Where each term is missing, among the rows that nothing else rules out."""
+    left = wanted & ~np.any([np.zeros(len(table), bool), *(gap for _, gap in gaps)], axis=0)
+    part = table if left.all() else table.take(left)
+    found = []
+    for name, find in computed.terms.items():
+        gap = np.zeros(len(table), bool)
+        gap[left] = find(part)
+        found.append((name, gap))
+    return found
+
+
 def require_finite(values: Floats, what: str, index: pd.Index) -> None:
     """Refuse inf and NaN in values whose last axis runs over the rows."""
     if not np.isfinite(values).all():
         at = np.argwhere(~np.isfinite(values.T))[0]
         raise RidgeError(
             f"{what} is {values.T[tuple(at)]} in row {brief(index[at[0]])}. Correct that row, "
-            "leave it out, or use a transform that is defined there, such as log1p for zeros."
-        )
-
-
-def _refuse_totals_row(table: Table, keep: Bools) -> None:
-    """Refuse a last row that is the sum of those above it, as spreadsheets have."""
-    last = len(keep) - 1 - int(keep[::-1].argmax()) if len(keep) else 0
-    if last < 5:
-        return
-    totals, above = table.numbers[:, last], table.numbers[:, :last]
-    # Most tables are cleared by one look: a total stands out from the rows just above it.
-    suspects = np.flatnonzero(np.abs(totals) > np.fmax.reduce(np.abs(above[:, -20:]), axis=1))
-    summed = [
-        at
-        for at in suspects[:10]
-        if len(suspects) > 1
-        and abs(np.nansum(above[at]) - totals[at]) < 1e-3 * abs(totals[at])
-        and np.count_nonzero(above[at]) > 2
-    ]
-    if len(summed) > max(1, len(suspects[:10]) // 2):
-        raise RidgeError(
-            f"Row {brief(table.index[last])} is the total of the rows above it in "
-            f"{listing(list(table.where)[at] for at in summed)}. Drop it, or read the file with "
-            "skipfooter=1."
+            "use a transform that is defined there, such as log1p for zeros, or leave it out."
         )

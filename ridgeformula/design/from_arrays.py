@@ -7,18 +7,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_number
 
 from ridgeformula.core.rows import require_room
+from ridgeformula.data.columns import Labels, convert
 from ridgeformula.data.frames import (
     align,
     as_frame,
-    check_header,
     column_names,
     has_index,
     is_dask,
 )
-from ridgeformula.data.sparse import sparse_frame
-from ridgeformula.data.table import Table, read_table
+from ridgeformula.data.guesses import warn_of_shifted_columns
+from ridgeformula.data.sparse import is_sparse, sparse_frame
+from ridgeformula.data.table import read_table
 from ridgeformula.design.sample import OneTable, Sample
 from ridgeformula.design.spec import Design
 from ridgeformula.errors import RidgeError
@@ -38,7 +40,10 @@ def sample_from_arrays(
         exog = exog.to_frame("x1" if exog.name is None else exog.name)
     if hasattr(exog, "tocsr"):
         require_room(exog.shape[0], exog.shape[-1] + 2, sparse=True)
-    frame = as_frame(exog, "exog") if has_names(exog) else _numbered(as_matrix(exog, "exog"))
+    named = has_names(exog)
+    frame = as_frame(exog, "exog") if named else pd.DataFrame(as_matrix(exog, "exog"), copy=False)
+    at = _column_of_ones(frame)
+    frame = frame if named else _named(frame, _numbered(frame.shape[1], at))
     # The first argument that has an index gives the rows their labels.
     indexes = [
         part.index
@@ -53,15 +58,16 @@ def sample_from_arrays(
     for name in shared:
         if responses.iloc[:, response_names.index(name)].equals(frame.iloc[:, names.index(name)]):
             raise RidgeError(f"The response {name!r} is a column of exog too. Drop it there.")
-    check_header(frame, names, response_names[0])
+    if check_data:
+        warn_of_shifted_columns(frame)
     keys: list[Any] = [f"(response {name})" if name in shared else name for name in response_names]
     aligned = {role: align(value, frame.index, role) for role, value in roles.items()}
     parts = [(frame, names), (responses.set_axis(keys, axis=1), keys)]
-    table = read_table(parts, roles=aligned, missing=missing)
-    ones = _column_of_ones(table, keys)
+    table = read_table(parts, roles=aligned, missing=missing, check_data=check_data)
+    ones = names[at] if intercept and at is not None else None
     terms: list[Any] = [(name,) for name in names if name != ones]
     aliases = dict(zip(keys, response_names, strict=True))
-    formula = Formula(None, keys, terms, intercept or ones is not None, aliases)
+    formula = Formula(None, keys, terms, intercept, aliases)
     sample = Sample.learn(formula, OneTable(table), Scope())
     design = replace(sample.design, inputs=names)
     return replace(sample, design=design if ones is None else _name_intercept(design, ones, names))
@@ -82,11 +88,21 @@ def _responses(endog: Any, index: pd.Index) -> pd.DataFrame:
     return frame.iloc[order.to_numpy()].set_axis(index)
 
 
-def _column_of_ones(table: Table, responses: list[str]) -> str | None:
-    names = list(table.where)
-    for at in np.flatnonzero(table.numbers[:, 0] == 1) if len(table) else ():
-        if names[at] not in responses and (table.numbers[at] == 1).all():
-            return names[at]
+def _column_of_ones(frame: pd.DataFrame) -> int | None:
+    """The first dense column that is 1 in every row, also in those that the fit leaves out."""
+    dtypes = frame.dtypes.tolist()
+    dense = np.arange(len(dtypes))
+    if any(map(is_sparse, set(dtypes))):
+        dense = dense[[not is_sparse(dtype) for dtype in dtypes]]
+    if not len(frame) or not len(dense):
+        return None
+    first = (frame if len(dense) == len(dtypes) else frame.iloc[:, dense]).iloc[0]
+    if first.dtype.kind not in "iuf":
+        first = first.astype(object).map(lambda value: is_number(value) and value == 1)
+    for at in dense[first.to_numpy(float, na_value=0) == 1]:
+        column = convert(frame.iloc[:, at], str(frame.columns[at]))
+        if not isinstance(column, Labels) and (column == 1).all():
+            return int(at)
     return None
 
 
@@ -116,15 +132,10 @@ def as_matrix(data: Any, name: str) -> Any:
     return matrix[:, None] if matrix.ndim == 1 else matrix
 
 
-def _numbered(matrix: Any) -> pd.DataFrame:
-    """Columns named as statsmodels names them: const for the ones, and x1, x2, ..."""
-    names = [f"x{at + 1}" for at in range(matrix.shape[1])]
-    if isinstance(matrix, np.ndarray) and matrix.dtype.kind in "iuf" and len(matrix):
-        for at in np.flatnonzero(matrix[0] == 1):
-            if (matrix[:, at] == 1).all():
-                names = [*names[:at], "const", *names[at:-1]]
-                break
-    return _named(matrix, names)
+def _numbered(count: int, ones: int | None) -> list[str]:
+    """Names as statsmodels gives them: const for the column of ones, and x1, x2, ..."""
+    names = [f"x{at + 1}" for at in range(count)]
+    return names if ones is None else [*names[:ones], "const", *names[ones:-1]]
 
 
 def _named(matrix: Any, names: list[str]) -> pd.DataFrame:
@@ -152,7 +163,7 @@ def new_frame(data: Any, design: Design) -> pd.DataFrame:
     if isinstance(data, list) and not data:
         return pd.DataFrame(columns=design.columns)
     if not design.inputs or has_names(data):
-        return as_frame(data, "The new data")
+        return as_frame(data, "The new data", design.columns)
     matrix = as_matrix(data, "the new data")
     used = set(design.columns)
     without_ones = [name for name in design.inputs if name in used]

@@ -15,19 +15,20 @@ from ridgeformula.data.frames import (
     align,
     as_frame,
     as_series,
-    check_header,
     column_names,
     has_index,
+    is_columnar,
     is_dask,
     positions,
-    unknown_column,
 )
-from ridgeformula.data.partitions import partitioned
-from ridgeformula.data.table import Table, read_table
+from ridgeformula.data.guesses import unknown_column, warn_of_shifted_columns
+from ridgeformula.data.partitions import partitioned, same_column
+from ridgeformula.data.table import Table, TermGaps, read_table
 from ridgeformula.design.sample import OneTable, Sample
 from ridgeformula.design.spec import declared_factors
 from ridgeformula.errors import RidgeError, brief
 from ridgeformula.formula.expression import UnknownColumn, columns_of
+from ridgeformula.formula.missing import term_gaps
 from ridgeformula.formula.parsing import expressions, parse
 from ridgeformula.formula.scope import capture
 
@@ -47,14 +48,13 @@ def sample_from_formula(
             f"The formula must be text such as 'y ~ a + b', not {type(text).__name__}. "
             "It comes first: from_formula(formula, data)."
         )
-    frame = data if is_dask(data) else as_frame(data)
-    _refuse_unmatched_labels(data, frame, **roles, subset=subset)
+    frame = data if is_dask(data) or is_columnar(data) else as_frame(data)
     names = column_names(frame)
     # A column of the table has its role whether it is passed by name or as a Series.
     left_out = {
         role: name
         for role, value in roles.items()
-        if (name := _name_in(value, role, frame, names)) is not None
+        if (name := _name_in(value, frame, names)) is not None
     }
     try:
         formula = parse(text, names, left_out.values())
@@ -66,19 +66,33 @@ def sample_from_formula(
     columns = dict.fromkeys([*formula.heads, *operands])
     for expression in computed:
         del columns[expression]
+    gaps = term_gaps(computed, columns, scope)
+    for expression in computed:
         columns |= dict.fromkeys(columns_of(expression))
     wanted: list[Any] = list(columns)
-    check_header(frame, wanted, str(formula.responses[0]), text)
-    for name in scope.keys() & map(str.strip, names) if scope else ():
+    if is_columnar(frame):
+        frame = as_frame(frame, columns=[*wanted, *left_out.values()])
+    _refuse_unmatched_labels(data, frame, **roles, subset=subset)
+    if check_data:
+        warn_of_shifted_columns(frame)
+    for name in scope.keys() & map(str.strip, names) if scope and check_data else ():
         if name not in names:  # the caller's variable would hide a header's stray space
             raise unknown_column(name, names, frame)
-    read = partial(_read, wanted, declared_factors(list(computed)), missing)
+    read = partial(
+        _read,
+        wanted,
+        declared_factors(list(computed)),
+        missing,
+        gaps,
+        check_data,
+        not is_dask(frame),
+    )
     if is_dask(frame):
         return Sample.learn(
             formula, partitioned(frame, wanted, roles, subset, read), scope, left_out
         )
     aligned = {
-        role: frame.iloc[:, positions(names, [str(value)], frame)[0]]
+        role: frame.iloc[:, positions(column_names(frame), [str(value)], frame)[0]]
         if isinstance(value, str | int)
         else align(value, frame.index, role)
         for role, value in roles.items()
@@ -91,12 +105,24 @@ def _read(
     columns: list[str],
     factors: set[str],
     missing: str,
+    gaps: TermGaps | None,
+    check_data: bool,
+    whole: bool,
     frame: pd.DataFrame,
     roles: dict[str, pd.Series],
     number: int,
     subset: Bools | None = None,
 ) -> Table:
-    table = read_table([(frame, columns)], factors, roles, subset, missing)
+    table = read_table(
+        [(frame, columns)],
+        factors,
+        roles,
+        subset,
+        missing,
+        computed=gaps,
+        check_data=check_data,
+        whole=whole,
+    )
     return replace(table, number=number) if number else table
 
 
@@ -112,17 +138,28 @@ def _refuse_unmatched_labels(data: Any, frame: Any, **options: Any) -> None:
             )
 
 
-def _name_in(value: Any, role: str, frame: Any, names: list[str]) -> str | None:
-    """The column of the table that a name or a Series stands for, if there is one."""
+def _name_in(value: Any, frame: Any, names: list[str]) -> str | None:
+    """The column of the table that a name or a column of values stands for, if there is one."""
     if isinstance(value, str | int):
         return str(value)
-    name = getattr(value, "name", None)
-    if name is None or names.count(str(name)) != 1:
+    if hasattr(value, "to_pandas"):  # an Arrow column shows its name only as a Series
+        value = value.to_pandas()
+    if isinstance(value, pd.DataFrame) and value.shape[1] == 1:
+        value = value.iloc[:, 0]
+    name = str(getattr(value, "name", None))
+    if names.count(name) != 1 or is_dask(value) != is_dask(frame):
         return None
     if is_dask(frame):
-        return str(name) if is_dask(value) and value._name == frame[name]._name else None
-    column = frame.iloc[:, names.index(str(name))]
-    return str(name) if align(value, frame.index, role).equals(column) else None
+        return name if same_column(value, frame[frame.columns[names.index(name)]]) else None
+    part = as_frame(frame, columns=[name])
+    column = part.iloc[:, column_names(part).index(name)]
+    if value.index.is_unique and column.index.isin(value.index).all():
+        value = value.reindex(column.index)
+    if len(value) != len(column):
+        return None
+    if value.dtype != column.dtype:  # as after a conversion from polars or Arrow
+        value, column = (c.astype(object).where(c.notna(), None) for c in (value, column))
+    return name if value.set_axis(column.index).equals(column) else None
 
 
 def _unknown(name: str, text: str, names: list[str], frame: Any) -> RidgeError:

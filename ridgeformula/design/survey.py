@@ -1,35 +1,32 @@
-"""Learn from the training rows what each factor is: its transforms' states, and its levels."""
+"""Learn from the training rows what each operand is: its transforms' states, and its levels."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
-
 from ridgeformula.core.arrays import Floats
-from ridgeformula.data.columns import Labels
-from ridgeformula.data.guesses import Census, check_factor, warn_of_odd_levels
+from ridgeformula.data.columns import MAX_LEVELS, Labels
+from ridgeformula.data.guesses import Census, warn_of_odd_levels
 from ridgeformula.data.table import Table
 from ridgeformula.design.spec import Variable
-from ridgeformula.errors import RidgeError, warn
+from ridgeformula.errors import ConstantColumnWarning, RidgeError, warn
 from ridgeformula.formula.evaluation import (
     Unlearnt,
-    check_inputs,
     check_rowwise,
+    computed_text,
     evaluate,
     is_rowwise,
 )
 from ridgeformula.formula.expression import Expression, Factor
-from ridgeformula.formula.functions import FACTOR_HELPERS, in_order
-from ridgeformula.formula.scope import Scope, written
+from ridgeformula.formula.factors import in_order, needs_unused_levels
+from ridgeformula.formula.scope import Scope
 from ridgeformula.formula.transforms import State, Transform
 
 T = TypeVar("T")
-
-MAX_LEVELS = 5000
 
 
 class Tables(Protocol):
@@ -48,27 +45,45 @@ class Tables(Protocol):
 
 @dataclass(frozen=True)
 class Finding:
-    """What some rows show of a factor."""
+    """What some rows show of a column or an expression."""
 
     width: int = 0  # if it is numeric
     census: Census | None = None
     order: list[Any] | None = None  # of declared categories
     contrast: Any = None
     unlearnt: tuple[Transform, list[Any]] | None = None  # a transform, and its summaries
+    # Of the columns that an expression computes with: their kinds, the order of those that have
+    # one, and the values of those that are text.
+    kinds: dict[str, str] = field(default_factory=dict)
+    orders: dict[str, list[Any]] = field(default_factory=dict)
+    texts: dict[str, Census] = field(default_factory=dict)
 
     def __add__(self, other: Finding) -> Finding:
         if self.unlearnt and other.unlearnt:
             return Finding(unlearnt=(self.unlearnt[0], self.unlearnt[1] + other.unlearnt[1]))
+        for name in self.orders.keys() & other.orders.keys():
+            if self.orders[name] != other.orders[name]:
+                raise RidgeError(
+                    f"The partitions give {name!r} different categories. Give it one list of them "
+                    "with .astype(pd.CategoricalDtype([...], ordered=True))."
+                )
+        both = self if self.census else other
         if self.census and other.census:
             order = self.order if self.order == other.order else None
-            return replace(self, census=self.census + other.census, order=order)
-        return self if self.census else other
+            both = replace(self, census=self.census + other.census, order=order)
+        shared = {n: self.texts[n] + other.texts[n] for n in self.texts if n in other.texts}
+        return replace(
+            both,
+            kinds=other.kinds | self.kinds,
+            orders=other.orders | self.orders,
+            texts=other.texts | self.texts | shared,
+        )
 
 
 def survey(
     factors: list[Factor], tables: Tables, scope: Scope
 ) -> dict[Factor, tuple[list[State], Finding]]:
-    """Look at the factors: one pass over the tables, and one more for each nested transform."""
+    """Look at the operands: one pass over the tables, and one more for each nested transform."""
     states: dict[Factor, list[State]] = {factor: [] for factor in factors}
     done = {}
     while pending := [factor for factor in factors if factor not in done]:
@@ -81,6 +96,8 @@ def survey(
                 continue
             transform, summaries = finding.unlearnt
             try:
+                if not summaries:
+                    raise ValueError("every value that it would learn from is missing")
                 states[factor] = [*states[factor], transform.learn(summaries)]
             except (ValueError, TypeError) as error:
                 raise RidgeError(f"Cannot evaluate {factor}: {str(error).rstrip('.')}.") from error
@@ -96,54 +113,66 @@ def _combine(first: list[Finding], second: list[Finding]) -> list[Finding]:
 def _look(
     factors: list[Factor], scope: Scope, states: dict[Factor, list[State]], table: Table
 ) -> list[Finding]:
-    return [_find(factor, table, scope, states[factor]) for factor in factors] if len(table) else []
+    if not len(table):
+        return []
+    return [_with_inputs(_find(f, table, scope, states[f]), f, table, scope) for f in factors]
+
+
+def _with_inputs(finding: Finding, factor: Factor, table: Table, scope: Scope) -> Finding:
+    if isinstance(factor, str) or finding.unlearnt:
+        return finding
+    kinds: dict[str, str] = {}
+    orders = {}
+    for name, as_factor in factor.inputs:
+        if as_factor or table.gaps(name).all():
+            continue
+        kinds[name] = "number" if name in table.where else table.labels[name].value_kind
+        if name not in table.where and table.labels[name].kind == "ordered":
+            orders[name] = table.labels[name].values.tolist()
+    # Methods and the user's own functions may well be meant for text.
+    texts = computed_text(factor, table) if table.check_data and is_rowwise(factor, scope) else []
+    censuses = {name: Census.of(table.labels[name], table.index) for name in texts}
+    return replace(finding, kinds=kinds, orders=orders, texts=censuses)
 
 
 def _find(factor: Factor, table: Table, scope: Scope, states: list[State]) -> Finding:
     if isinstance(factor, Expression):
-        rowwise = is_rowwise(factor, scope)
-        symbols = set(factor.source)
-        # Text can be tested for equality with text. Anything else computes with it.
-        if rowwise and (symbols.isdisjoint("'\"") or not symbols.isdisjoint("<>")):
-            check_inputs(factor, table)
-        try:
-            if not rowwise:
+        with suppress(Unlearnt):
+            if not is_rowwise(factor, scope):
                 check_rowwise(factor, table, scope, states)
-            # One row is enough to learn how wide a numeric factor is.
+        # One row is enough to learn how wide a numeric term is. An error is better told from all.
+        with suppress(Unlearnt, RidgeError):
             value = evaluate(factor, table.take(slice(1)), scope, states)
             if not isinstance(value, Labels):
                 return Finding(len(value))
-        except Unlearnt:
-            pass
     try:
         value = evaluate(factor, table, scope, states)
     except Unlearnt as stop:
-        return Finding(unlearnt=(stop.args[0], [stop.args[1]]))
+        return Finding(unlearnt=(stop.args[0], stop.args[1]))
     if not isinstance(value, Labels):
         return Finding(len(value))
-    order = value.values.tolist() if value.kind in ("category", "ordered") else None
+    order = value.values.tolist() if value.is_declared else None
     return Finding(0, Census.of(value, table.index), order, value.contrast)
 
 
-def as_variable(factor: Factor, states: list[State], finding: Finding) -> Variable:
-    """Settle a factor's levels, unless it should not be a factor at all."""
+def as_variable(
+    factor: Factor, states: list[State], finding: Finding, check_data: bool
+) -> Variable:
+    """Settle an operand's levels, if it has any."""
     census, name = finding.census, str(factor)
     if census is None:
         return Variable(factor, states, None)
-    declared = isinstance(factor, Expression) and any(
-        written(n) in FACTOR_HELPERS for n in factor.names
-    )
-    if not declared:
-        check_factor(name, census)
     if len(census.counts) > MAX_LEVELS:
         raise RidgeError(
             f"{name} has over {MAX_LEVELS:,} levels, which is the limit. Merge its rare levels."
         )
     levels = in_order(census.counts) if finding.order is None else finding.order
-    # A contrast given as a matrix has a row for each declared level, used or not.
-    if not (np.ndim(finding.contrast) or hasattr(finding.contrast, "matrix")):
+    if not needs_unused_levels(finding.contrast, levels):
         levels = [level for level in levels if level in census.counts]
-    warn_of_odd_levels(name, levels)
+    if check_data:
+        warn_of_odd_levels(name, levels)
     if len(levels) == 1:
-        warn(f"{name} has only the level {levels[0]!r}, so it has no effect.")
+        warn(
+            f"{name} has only the level {levels[0]!r}, so it has no effect.", ConstantColumnWarning
+        )
     return Variable(factor, states, levels)

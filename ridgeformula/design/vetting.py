@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ridgeformula.design.spec import Design
-from ridgeformula.errors import RidgeError, listing, warn
+from ridgeformula.errors import RidgeError, UnsavedCodeWarning, listing, warn
 from ridgeformula.formula.expression import Expression, parse_factor
 from ridgeformula.formula.functions import HELPERS
 from ridgeformula.formula.parsing import expressions, factors_in
@@ -15,8 +15,19 @@ from ridgeformula.formula.scope import Scope, is_literal, written
 
 _ALLOWED = (
     "A saved formula may use only columns, literals, operators, the built-in helpers, NumPy's "
-    "ufuncs and functions that load() is given in namespace="
+    "ufuncs, parts of dates, fillna and its like, and functions that load() is given in namespace="
 )
+
+# Attributes that only compute a value, whichever object a formula can reach.
+_HARMLESS = {
+    f".{name}"
+    for name in (
+        "dt", "year", "quarter", "month", "day", "hour", "minute", "second", "dayofweek",
+        "day_of_week", "weekday", "dayofyear", "day_of_year", "days_in_month", "is_month_start",
+        "is_month_end", "isocalendar", "week", "day_name", "month_name", "days", "total_seconds",
+        "fillna", "isna", "isnull", "notna", "notnull", "nan_to_num", "isin",
+    )
+}  # fmt: skip
 
 
 class _AnyName:
@@ -34,7 +45,8 @@ def for_saving(design: Design) -> Design:
     if own:
         warn(
             f"The formula uses your own {listing(own)}, and no code is saved. Open the file with "
-            f"load(path, namespace={{{', '.join(f'{name!r}: {name}' for name in own)}}})."
+            f"load(path, namespace={{{', '.join(f'{name!r}: {name}' for name in own)}}}).",
+            UnsavedCodeWarning,
         )
     # None holds the place of a function, so that a helper of that name cannot stand in for it.
     return replace(design, scope=Scope(dict.fromkeys(own) | constants))
@@ -65,7 +77,8 @@ def _check_syntax(design: Design, remedy: str) -> list[Expression]:
     atoms = factors_in(design.formula) if design.formula else []
     spelt = expressions(parse_factor(tokens, _AnyName()) for tokens in atoms)
     for expression in used + spelt:
-        beyond = [*expression.extras, *(name for name in expression.names if name.startswith("__"))]
+        beyond = [extra for extra in expression.extras if extra not in _HARMLESS]
+        beyond += [name for name in expression.names if name.startswith("__")]
         if beyond:
             raise RidgeError(f"{expression} uses {listing(beyond)}. {_ALLOWED}. {remedy}.")
     return used

@@ -1,29 +1,32 @@
-"""The value of a factor on the rows of a table."""
+"""The value of a column or an expression on the rows of a table."""
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ridgeformula.core.arrays import Floats
-from ridgeformula.data.columns import Labels, as_labels, convert
+from ridgeformula.data.columns import Labels, as_days, as_labels, convert
 from ridgeformula.data.frames import as_series
-from ridgeformula.data.guesses import Census, check_not_misread
+from ridgeformula.data.guesses import Census, misread_input
 from ridgeformula.data.table import Table, require_finite
-from ridgeformula.errors import RidgeError, brief
-from ridgeformula.formula.arithmetic import RUNTIME
-from ridgeformula.formula.expression import Expression, Factor
-from ridgeformula.formula.scope import Scope, is_literal
+from ridgeformula.errors import RidgeError, RidgeWarning, brief
+from ridgeformula.formula.expression import Expression, Factor, columns_of
+from ridgeformula.formula.interpreter import Interpreter, Value
+from ridgeformula.formula.operators import numeric
+from ridgeformula.formula.scope import Scope, is_literal, is_own
 from ridgeformula.formula.transforms import PatsyTransform, State, Transform
 
 
 class Unlearnt(Exception):
-    """Evaluation reached a transform that has no state yet. Holds it and its summary."""
+    """Evaluation reached a transform that has no state yet. Holds it and its summaries."""
 
 
 class _NamedError(RidgeError):
@@ -52,61 +55,114 @@ def is_rowwise(expression: Expression, scope: Scope) -> bool:
     return not expression.extras and all(is_literal(v) and np.isscalar(v) for v in own)
 
 
-def _run(
-    expression: Expression, table: Table, scope: Scope, states: Sequence[State]
-) -> Floats | Labels:
-    namespace: dict[str, Any] = dict(RUNTIME)
-    remaining = iter(states)  # transforms take their states in the order that they are called
+def interpreter(
+    expression: Expression, table: Table, scope: Scope, transform: Callable[..., Any] | None = None
+) -> Interpreter:
+    """An interpreter in which the expression's names stand for these rows."""
+    names = {}
     for name in expression.names:
         value = scope.resolve(name)
         if hasattr(value, "__patsy_stateful_transform__"):
-            value = PatsyTransform(value.__patsy_stateful_transform__)
-        is_transform = isinstance(value, Transform)
-        namespace[name] = _bind(value, remaining, expression, table) if is_transform else value
+            names[name] = Value(PatsyTransform(value.__patsy_stateful_transform__))
+        else:
+            names[name] = Value(value, fills=name in scope and is_own(value))
     as_arrays = is_rowwise(expression, scope)
     for at, (column, as_factor) in enumerate(expression.inputs):
+        values: Any
         if as_factor:
-            namespace[f"_{at}"] = table.labels[column]
+            values = table.labels[column]
         else:
-            numeric = column in table.where
-            values = table.numeric(column, "") if numeric else table.labels[column].decoded()
-            namespace[f"_{at}"] = values if as_arrays else pd.Series(values, name=column, copy=True)
+            is_number = column in table.where
+            values = table.numeric(column, "") if is_number else table.labels[column].decoded()
+            values = values if as_arrays else pd.Series(values, name=column, copy=True)
+        gap = table.gaps(column)
+        names[f"_{at}"] = Value(values, gap) if gap.any() else Value(values)
+    return Interpreter(names, len(table), transform)
+
+
+def _run(
+    expression: Expression, table: Table, scope: Scope, states: Sequence[State]
+) -> Floats | Labels:
+    # Transforms take their states in the order that they are called.
+    transform = partial(_transform, iter(states), expression, table)
     try:
         with np.errstate(all="ignore"):
-            return _convert(eval(expression.code, namespace), expression, table)
-    except (Unlearnt, _NamedError):
+            value = interpreter(expression, table, scope, transform).run(expression.source)
+            return _convert(value.with_gaps(), expression, table)
+    except (Unlearnt, _NamedError, RidgeWarning):
         raise
     except Exception as error:
-        check_inputs(expression, table)
+        for column in computed_text(expression, table):
+            if fault := misread_input(column, Census.of(table.labels[column], table.index)):
+                raise RidgeError(fault) from error
         if isinstance(error, OverflowError):
             raise RidgeError(f"{expression} holds a number too large to compute with.") from None
         cause = re.sub(r"^[\w.<>]+\(\) ", "the call ", str(error).rstrip("."))  # hide private names
         raise RidgeError(f"Cannot evaluate {expression}: {cause}.") from error
 
 
-def check_inputs(expression: Expression, table: Table) -> None:
-    """Refuse misread text among the columns that an expression computes with."""
-    for column, as_factor in expression.inputs:
-        if not as_factor and column not in table.where:
-            check_not_misread(column, Census.of(table.labels[column], table.index))
+def computed_text(expression: Expression, table: Table) -> list[str]:
+    """The text columns that an expression does more with than to test them against text."""
+    nodes = list(ast.walk(ast.parse(expression.source, mode="eval")))
+    tested: list[ast.expr] = []
+    for node in nodes:
+        match node:
+            case ast.Compare(ops=[ast.Eq() | ast.NotEq()], comparators=[right]):
+                sides = [node.left, right]
+                if any(isinstance(getattr(side, "value", None), str) for side in sides):
+                    tested += sides
+            case ast.Call(func=ast.Name("isin" | "is__na" | "as__Date"), args=[first, *_]):
+                tested.append(first)
+            case ast.BinOp(op=ast.Add()):  # joined with other text
+                sides = [node.left, node.right]
+                if any(isinstance(getattr(side, "value", None), str) for side in sides):
+                    tested += nodes  # type: ignore[arg-type]
+    used = {node.id for node in nodes if isinstance(node, ast.Name) and node not in tested}
+    return [
+        column
+        for at, (column, as_factor) in enumerate(expression.inputs)
+        if f"_{at}" in used
+        and not as_factor
+        and column not in table.where
+        and table.labels[column].kind == "text"
+    ]
 
 
-def _bind(
-    transform: Transform, states: Iterator[State], expression: Expression, table: Table
-) -> Callable[..., Any]:
-    def call(x: Any, *args: Any, **options: Any) -> Any:
-        if not isinstance(transform, PatsyTransform):
-            x = np.asarray(x, dtype=float)
+def _transform(
+    states: Iterator[State],
+    expression: Expression,
+    table: Table,
+    transform: Transform,
+    /,
+    *given: Any,
+    **options: Any,
+) -> Any:
+    """Apply a transform, or stop to let it learn. Rows with a missing value take no part."""
+    args, known = list(given), np.ones(len(table), bool)
+    if transform.takes_numbers:
+        size = len(args) if transform.several_columns else 1
+        columns = [at for at in range(size) if at == 0 or np.ndim(args[at])]
+        incomplete = np.any([table.gaps(name) for name in columns_of(expression)], axis=0)
+        for at in columns:
+            args[at] = np.asarray(numeric(args[at]), float)
+            if incomplete.any():
+                known &= ~(incomplete & np.isnan(args[at]).reshape(len(table), -1).any(axis=1))
+        for at in columns:
+            args[at] = args[at] if known.all() else args[at][known]
             try:
-                require_finite(x.T, f"The argument of {expression}", table.index)
+                index = table.index if known.all() else table.index[known]
+                require_finite(args[at].T, f"The argument of {expression}", index)
             except RidgeError as error:
                 raise _NamedError(str(error)) from None
-        state = next(states, None)
-        if state is None:
-            raise Unlearnt(transform, transform.summarise(x, *args, **options))
-        return transform.apply(state, x, *args)
-
-    return call
+    state = next(states, None)
+    if state is None:
+        raise Unlearnt(transform, [transform.summarise(*args, **options)] if known.any() else [])
+    if known.all():
+        return transform.apply(state, *args)
+    values = transform.apply(state, *args)
+    spread = np.full((len(table), *values.shape[1:]), np.nan)
+    spread[known] = values
+    return spread
 
 
 def _convert(value: Any, expression: Expression, table: Table) -> Floats | Labels:
@@ -119,6 +175,8 @@ def _convert(value: Any, expression: Expression, table: Table) -> Floats | Label
         value = convert(
             column if column.dtype.kind in "iuf" else pd.Series(column), str(expression)
         )
+        if isinstance(value, Labels) and value.kind == "date":
+            value = as_days(value.decoded())
         value = value if isinstance(value, Labels) else value[None]
     if isinstance(value, Labels) and value.values.dtype.kind == "f":
         value = _integer_labels(value, expression, table)
@@ -142,21 +200,20 @@ def check_rowwise(
     """Refuse an expression that gives a row another value when the row stands alone."""
     refusal = RidgeError(
         f"In {expression}, a row's value depends on other rows or on values from outside the "
-        "table, so predictions would change with the batch. Use center(), scale() or poly(), "
-        "which remember the training rows, or make it a column."
+        "table, so predictions would change with the batch. Make it a column, such as a lag "
+        "column, or use center(), scale() or poly(), which remember the training rows."
     )
 
     def values(rows: Any) -> Any:
         value = _run(expression, table.take(rows), scope, states)
-        return (
-            np.array([*value.values.astype(str), ""], dtype=object)[value.codes][None]
-            if isinstance(value, Labels)
-            else value
-        )
+        if isinstance(value, Labels):
+            return np.fromiter([*value.values.tolist(), None], object)[value.codes][None]
+        return value
 
     together = values(slice(None))
     ranks = as_labels(pd.Series(together[0]), "").codes if together.dtype == object else together[0]
     picks = {0, len(table) // 2, len(table) - 1, int(ranks.argmin()), int(ranks.argmax())}
+    picks |= {int(table.gaps(column).argmax()) for column in columns_of(expression)}
     for rows in [*([at] for at in picks), np.arange(len(table))[::-2][:1000]]:
         try:
             apart = values(rows)

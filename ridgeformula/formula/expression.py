@@ -1,4 +1,4 @@
-"""One factor of a formula that is more than a column name, such as ``log(u)``, as Python code."""
+"""One operand of a formula that is more than a column name, such as ``log(u)``, as Python code."""
 
 from __future__ import annotations
 
@@ -7,13 +7,11 @@ import keyword
 import warnings
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
-from types import CodeType
 from typing import TypeAlias
 
 import numpy as np
 
 from ridgeformula.errors import RidgeError, brief
-from ridgeformula.formula.arithmetic import compile_expression
 from ridgeformula.formula.functions import FACTOR_HELPERS, HELPERS
 from ridgeformula.formula.tokens import Token, spell
 
@@ -43,10 +41,6 @@ class Expression:
 
     def __str__(self) -> str:
         return self.text
-
-    @property
-    def code(self) -> CodeType:
-        return compile_expression(self.source)
 
 
 Factor: TypeAlias = str | Expression  # a str is a column
@@ -81,11 +75,11 @@ def parse_factor(tokens: Sequence[Token], columns: Container[str]) -> Factor:
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(source, mode="eval")))
-            compile_expression(source)
+            compile(source, "<formula>", "eval")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise RidgeError(
             f"Cannot read {brief(text)} as Python. Join terms with +, write R's 2L as 2 and 1:3 as "
-            "c(1, 2, 3), use Python's argument names, and put a column name that holds "
+            "c(1, 2, 3), and put a column name that holds "
             "spaces or symbols in backticks: `house price`."
         ) from None
     _refuse_bare_comparisons(nodes, text)
@@ -120,6 +114,8 @@ def _translate(
             words.append(f"_{inputs.setdefault(use, len(inputs))}{rest}")
         elif kind == "name" and keyword.iskeyword(text.partition(".")[0]) and "." in text:
             words.append(text.replace(".", "__"))  # R's as.factor and is.na
+        elif kind == "name" and after == "=":
+            words.append(text.replace(".", "_"))  # R's include.lowest= and na.rm=
         else:
             words.append("**" if (kind, text) == ("op", "^") else text)
     return words, list(inputs)

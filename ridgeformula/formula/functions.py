@@ -1,133 +1,117 @@
-"""The functions that every formula can call without an import."""
+"""The functions that every formula can call without an import. They take R's arguments."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from patsy import ContrastMatrix, Diff, Helmert, Poly, Sum, Treatment
-from patsy.util import SortAnythingKey
 
-from ridgeformula.data.columns import Labels, as_labels
-from ridgeformula.data.frames import as_series
-from ridgeformula.errors import RidgeError, brief, listing
-from ridgeformula.formula.arithmetic import counted
+from ridgeformula.data.columns import Labels
+from ridgeformula.formula.factors import categorical, cut, factor, relevel
+from ridgeformula.formula.operators import as_date, decoded, isin, kind_of, numeric
+from ridgeformula.formula.splines import SPLINES
 from ridgeformula.formula.transforms import TRANSFORMS
 
-
-def in_order(values: Any) -> list[Any]:
-    """Levels in patsy's order."""
-    return sorted(values, key=SortAnythingKey)
+__all__ = ["FACTOR_HELPERS", "HELPERS", "REPLACEMENTS", "categorical"]
 
 
-def categorical(data: Any, contrast: Any = None, levels: Any = None) -> Labels:
-    """patsy's ``C``."""
-    labels = data if isinstance(data, Labels) else as_labels(as_series(data, "A factor"), "C()")
-    if levels is not None:
-        levels = list(levels)
-        codes = labels.positions_in(levels)
-        stray = labels.codes[(codes < 0) & (labels.codes >= 0)]
-        if len(stray):
-            raise RidgeError(
-                f"the value {brief(labels.values[stray[0]])} is not among the levels "
-                f"{listing(levels)}. Add it to them"
-            )
-        labels = Labels(codes, pd.Index(levels, dtype=object), "category", labels.contrast)
-    return labels if contrast is None else replace(labels, contrast=contrast)
-
-
-def _factor(x: Any, levels: Any = None) -> Labels:
-    return categorical(x, levels=levels)
-
-
-class _Relevel(Treatment):  # type: ignore[misc]
-    """R's reference: a level's name as text, or its position from 1."""
-
-    def code_without_intercept(self, levels: Any) -> Any:
-        names = [str(level) for level in levels]
-        wanted = self.reference
-        position = wanted - 1 if isinstance(wanted, int) else -1
-        at = names.index(wanted) if wanted in names else position
-        if not 0 <= at < len(levels):
-            raise ValueError(f"ref={wanted!r} is neither a level in quotes nor a position from 1")
-        return Treatment(levels[at]).code_without_intercept(levels)
-
-
-def _relevel(x: Any, ref: Any) -> Labels:
-    return categorical(x, _Relevel(ref))
-
-
-def _ifelse(test: Any, yes: Any, no: Any) -> Any:
-    if np.asarray(test).dtype.kind not in "biuf":
+def ifelse(test: Any, yes: Any, no: Any) -> Any:
+    if kind_of(test) != "number" and not np.all(pd.isna(test)):
         raise TypeError("the test of ifelse is text. Compare it with a value: x == 'yes'")
+    if isinstance(yes, Labels) or isinstance(no, Labels):
+        raise TypeError("ifelse cannot choose between factors. Put factor() around it")
     return np.where(test, yes, no)
 
 
-def _cut(x: Any, breaks: Any, labels: Any = None, right: bool = True) -> Any:
-    if not np.ndim(breaks):
-        raise TypeError("give the breaks as c(...), so that they do not depend on the rows")
-    return pd.cut(x, breaks, right=right, labels=labels)
+def _elementwise(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A NumPy function with one argument. A second would be taken as the place for its output."""
+    return lambda x: function(numeric(x))
 
 
-def _on_numbers(function: Any) -> Any:
-    return lambda x, *options: function(counted(x), *options)
+def _log(x: Any, base: Any = None) -> Any:
+    return np.log(numeric(x)) / (1.0 if base is None else np.log(numeric(base)))
 
 
-def _log(x: Any, base: float | None = None) -> Any:
-    return np.log(counted(x)) / (1.0 if base is None else np.log(base))
+def _round(x: Any, digits: Any = 0) -> Any:
+    """R's rounding: the nearer of the two decimals around x as it is stored, and ties to even."""
+    x, digits = numeric(x), np.floor(np.asarray(digits, float) + 0.5)
+    size, power = np.abs(np.asarray(x, float)), 10.0 ** np.abs(digits)
+    power = np.where(digits < 0, 1 / power, power)
+    whole = np.floor(size * power)
+    down, up = whole / power, np.ceil(size * power) / power
+    below, above = size - down, up - size
+    nearer = np.where((below < above) | ((below == above) & (whole % 2 == 0)), down, up)
+    beyond_precision = digits + (np.frexp(size)[1] - 0.5) * np.log10(2) > 15
+    return np.sign(x) * np.where(beyond_precision & (digits != 0), size, nearer)
+
+
+def _extreme(strict: np.ufunc, skipping_missing: np.ufunc) -> Callable[..., Any]:
+    def extreme(first: Any, *rest: Any, na_rm: bool = False) -> Any:
+        return reduce(skipping_missing if na_rm else strict, map(numeric, (first, *rest)))
+
+    return extreme
+
+
+def _as_date(x: Any) -> Any:
+    if kind_of(x) == "number":
+        raise TypeError("as.Date takes text such as '2020-03-01', or a date")
+    dates = as_date(x)
+    return (dates.dt if isinstance(dates, pd.Series) else dates).normalize()
 
 
 # Helpers whose first argument is a factor, so that a column there keeps its labels.
-FACTOR_HELPERS = {"C": categorical, "factor": _factor, "as.factor": _factor, "relevel": _relevel}
+FACTOR_HELPERS = {
+    "C": categorical,
+    "factor": factor,
+    "as.factor": lambda x: categorical(x),
+    "relevel": relevel,
+}
 
-_FROM_NUMPY = (
-    "log2",
-    "log10",
-    "log1p",
-    "exp",
-    "sqrt",
-    "abs",
-    "sin",
-    "cos",
-    "floor",
-    "round",
+_NAMED_AS_IN_NUMPY = (
+    "log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sin", "cos", "tan", "floor", "trunc",
     "sign",
-)
+)  # fmt: skip
 
 HELPERS: dict[str, Any] = {
     **FACTOR_HELPERS,
     **TRANSFORMS,
-    **{name: _on_numbers(getattr(np, name)) for name in _FROM_NUMPY},
-    "pi": np.pi,
+    **SPLINES,
+    **{name: _elementwise(getattr(np, name)) for name in _NAMED_AS_IN_NUMPY},
     **{kind.__name__: kind for kind in (ContrastMatrix, Diff, Helmert, Poly, Sum, Treatment)},
     "I": lambda x: x,
+    "as.Date": _as_date,
     "c": lambda *values: list(values),
-    "ifelse": _ifelse,
-    "isin": lambda x, values: np.isin(np.asarray(x), values),
-    "cut": _cut,
+    "ceiling": _elementwise(np.ceil),
+    "cut": cut,
+    "ifelse": ifelse,
+    "is.na": lambda x: pd.isna(decoded(x)),
+    "isin": isin,
     "log": _log,
     "np": np,
-    "pmax": np.maximum,
-    "pmin": np.minimum,
+    "pi": np.pi,
+    "pmax": _extreme(np.maximum, np.fmax),
+    "pmin": _extreme(np.minimum, np.fmin),
+    "round": _round,
     "FALSE": False,
+    "Inf": np.inf,
     "TRUE": True,
 }
 
 # What to write for the functions of R that have no namesake here.
 REPLACEMENTS = {
-    "ns": "cr(x, df=4, constraints='center'), a natural cubic spline",
-    "s": "bs(x, df=5) or cr(x, df=5)",
-    "offset": "I(y - x) ~ ..., which subtracts the offset from the response",
-    "cbind": "one model for each response",
-    "as.numeric": "I(1 * x), or convert the column with pd.to_numeric",
-    "as.integer": "floor(x), or I(1 * x) for a boolean",
+    "s": "ns(x, df=5)",
+    "offset": "offset(x) as a term of its own, joined with +",
+    "cbind": "cbind(a, b) only as the whole left side",
+    "lag": "a lag column: data['x_lag'] = data['x'].shift(1)",
+    "as.numeric": "I(1 * x) for a boolean and I(x) for a date, or use pd.to_numeric on the column",
+    "as.integer": "trunc(x), or I(1 * x) for a boolean",
     "as.character": "C(x)",
-    "ordered": "C(x, Poly)",
+    "ordered": "factor(x, ordered=TRUE)",
     "interaction": "a:b",
-    "ceiling": "np.ceil(x)",
-    "is.na": "a column made with data['x'].isna(): incomplete rows are dropped first",
     "mean": "center(x), or make it a column",
     "sd": "scale(x), or make it a column",
     "contr.sum": "Sum",

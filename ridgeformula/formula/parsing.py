@@ -8,8 +8,9 @@ checked before it is taken.
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from operator import itemgetter
@@ -29,6 +30,7 @@ Term: TypeAlias = tuple[Factor, ...]
 Terms: TypeAlias = dict[Any, Term]  # keyed so that a:b is b:a
 
 _OPERATORS = {"~", "+", "-", "*", "/", ":", "**", "^"}
+_LAGS = re.compile(r"\b(?:shift|lag|L|diff|pct_change|roll|rolling|expanding|ewm|cum\w+) \(")
 _DOT = [Token("op", ".")]
 
 
@@ -38,8 +40,9 @@ class Formula:
     responses: list[Factor]
     terms: list[Term]
     intercept: bool
-    aliases: dict[str, str] = field(default_factory=dict)  # columns written as Q("name")
+    aliases: dict[Any, str] = field(default_factory=dict)  # other names to show, as for Q("name")
     offsets: list[Factor] = field(default_factory=list)
+    named: frozenset[str] = frozenset()  # the bare columns that are spelt out, not only in the dot
 
     @cached_property
     def heads(self) -> list[Factor]:
@@ -55,7 +58,15 @@ class Formula:
         return list(dict.fromkeys(factor for term in terms for factor in term))
 
     def name(self, factor: Factor) -> str:
-        return self.aliases.get(factor, factor) if isinstance(factor, str) else factor.text
+        return self.aliases.get(factor) or str(factor)
+
+    def substituted(self, replacements: dict[Factor, Factor]) -> Formula:
+        """The formula with some operands replaced in all its terms."""
+        terms: Terms = {}
+        for term in self.terms:
+            operands = tuple(dict.fromkeys(replacements.get(old, old) for old in term))
+            terms.setdefault(term_key(operands), operands)
+        return replace(self, terms=list(terms.values()))
 
 
 class _Offset(NamedTuple):
@@ -103,10 +114,18 @@ def parse(text: str, names: list[str], left_out: Iterable[str] = ()) -> Formula:
     }
     offsets = _take_offsets(total.terms) if any(isinstance(f, _Offset) for f in factors) else []
     terms, intercept = list(total.terms.values()), total.intercept is not False
-    formula = Formula(text, responses, terms, intercept, aliases, offsets)
+    named = frozenset(factor for factor in factors if isinstance(factor, str))
+    formula = Formula(text, responses, terms, intercept, aliases, offsets, named)
     used = {column for factor in formula.compound for column in columns_of(factor)}
     for response, outcome in zip(responses, outcomes, strict=True):
         if outcome and all(column in used or column in total.terms for column in outcome):
+            for expression in expressions(formula.compound):
+                if outcome[0] in columns_of(expression) and _LAGS.search(expression.source):
+                    raise RidgeError(
+                        f"{expression} takes the response from other rows, which a prediction "
+                        f"does not have. Make a lag column and use that: data['lag'] = "
+                        f"data[{outcome[0]!r}].shift(1)."
+                    )
             raise RidgeError(
                 f"The response {response} is on both sides of the formula, so it would predict "
                 f"itself. Remove {outcome[0]!r} from the right side."

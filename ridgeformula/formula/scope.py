@@ -55,7 +55,7 @@ def capture(expressions: Iterable[Expression], caller: Mapping[str, Any]) -> Sco
     scope = Scope()
     for expression in expressions:
         for name, called in expression.names.items():
-            if name in caller and (name not in HELPERS or _overrides(name, caller[name], called)):
+            if name in caller and (name not in HELPERS or _overrides(name, caller, called)):
                 value = caller[name]
                 scope[name] = (
                     copy.deepcopy(value)
@@ -79,11 +79,28 @@ def capture(expressions: Iterable[Expression], caller: Mapping[str, Any]) -> Sco
     return scope
 
 
-def _overrides(name: str, value: Any, called: bool) -> bool:
+def _overrides(name: str, caller: Mapping[str, Any], called: bool) -> bool:
+    """Whether the caller's value for a helper's name is the one that is meant."""
+    value = caller[name]
     if not called:
         return is_literal(value) and name != "np"
-    library = (getattr(value, "__module__", None) or "numpy").partition(".")[0]
-    return callable(value) and library not in _LIBRARIES
+    # After "from numpy import *", round and poly are still R's. A mapping that was written for
+    # this formula means what it says, unless the function cannot take a column.
+    chosen = isinstance(caller, dict) and "__name__" not in caller
+    unmeant = {"math"} if chosen else _LIBRARIES
+    namesake = getattr(value, "__name__", "") in (name, {"abs": "absolute"}.get(name))
+    return callable(value) and not (namesake and _library(value) in unmeant)
+
+
+def _library(value: Any) -> str:
+    if isinstance(value, ModuleType):
+        return value.__name__.partition(".")[0]
+    return (getattr(value, "__module__", None) or type(value).__module__).partition(".")[0]
+
+
+def is_own(value: Any) -> bool:
+    """Whether a function, module or mapping is the user's, and so decides about missing values."""
+    return isinstance(value, dict) or _library(value) not in (_LIBRARIES | {"pandas"}) - {"sklearn"}
 
 
 def _unknown(name: str, called: bool, expression: Expression) -> Exception:

@@ -6,19 +6,22 @@ the state from all summaries, and `apply` the state to any rows.
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-import patsy
 
-from ridgeformula.core.arrays import Floats, require_memory
-from ridgeformula.errors import RidgeError, check_count
+from ridgeformula.core.arrays import Floats
+from ridgeformula.errors import RidgeError, check_choice, check_count
 
 State: TypeAlias = dict[str, Any]
 
 
 class Transform(ABC):
+    takes_numbers = True
+    several_columns = False  # whether positional arguments after the first can be columns too
+
     @abstractmethod
     def summarise(self, *args: Any, **options: Any) -> Any: ...
 
@@ -28,6 +31,13 @@ class Transform(ABC):
     @abstractmethod
     def apply(self, state: State, *args: Any) -> Any:
         """`args` are the positional arguments of the call. The options are in the state."""
+
+
+class Deferred(NamedTuple):
+    """What a function returns when, with these arguments, it has to learn from the rows."""
+
+    transform: Transform
+    args: tuple[Any, ...]
 
 
 class _Scale(Transform):
@@ -68,35 +78,66 @@ class _Scale(Transform):
 
 
 class _Polynomial(Transform):
-    """R's ``poly``: orthonormal polynomials, from their three-term recurrence."""
+    """R's ``poly``: orthonormal polynomials, from their three-term recurrence.
 
-    def summarise(self, x: Floats, degree: int = 1, *, raw: bool = False) -> Any:
+    With several columns it gives their polynomials' products up to that total degree, and the
+    state has a row for each column.
+    """
+
+    several_columns = True
+
+    def summarise(self, *args: Any, degree: int = 1, raw: bool = False) -> Any:
+        if len(args) == 2 and not np.ndim(args[1]):
+            degree, args = args[1], args[:1]
+        if not all(map(np.ndim, args)):
+            raise TypeError("name the degree, as in poly(u, v, degree=2)")
         check_count("the degree", degree, most=100)
-        if x.ndim != 1:
-            raise RidgeError("poly takes one column")
-        # Gauss quadrature: degree + 1 weighted points with all the moments that matter.
-        means, norms = _recurrence(x, np.ones(len(x)), degree + 1)
-        nodes, vectors = np.linalg.eigh(np.diag(means - means[0]) + np.diag(norms[1:], -1))
-        return nodes + means[0], len(x) * vectors[0] ** 2, degree, raw
+        check_choice("raw", raw, (True, False))
+        columns = np.column_stack(args).T
+        if math.comb(len(columns) + degree, degree) > 10_000:
+            raise ValueError("it has over 10,000 columns. Use a smaller degree")
+        return [] if raw else [_quadrature(x, degree) for x in columns], degree
 
     def learn(self, summaries: list[Any]) -> State:
-        nodes, weights, degrees, raws = zip(*summaries, strict=True)
-        if raws[0]:
-            return {"degree": int(degrees[0])}
-        means, norms = _recurrence(np.concatenate(nodes), np.concatenate(weights), degrees[0] + 1)
-        if len(means) <= degrees[0]:
-            raise RidgeError(f"the degree must be below the {len(means)} distinct values")
-        return {"means": means, "norms": norms}
+        partitions, degree = [points for points, _ in summaries], int(summaries[0][1])
+        if not partitions[0]:
+            return {"degree": degree}
+        columns = [np.hstack(points) for points in zip(*partitions, strict=True)]
+        means, norms = zip(*(_recurrence(x, w, degree + 1) for x, w in columns), strict=True)
+        if (distinct := min(map(len, means))) <= degree:
+            raise RidgeError(f"the degree must be below the {distinct} distinct values")
+        return {"means": np.squeeze(means), "norms": np.squeeze(norms)}
 
     def apply(self, state: State, *args: Any) -> Any:
-        x = args[0]
+        columns = np.column_stack([x for x in args if np.ndim(x)]).T
         if "degree" in state:
-            return x[:, None] ** np.arange(1, state["degree"] + 1)
-        means, norms = state["means"], state["norms"]
-        basis = [np.zeros(len(x)), np.full(len(x), 1 / norms[0])]
-        for j in range(len(means) - 1):
-            basis.append(((x - means[j]) * basis[-1] - norms[j] * basis[-2]) / norms[j + 1])
-        return np.array(basis[2:]).T
+            bases = [x ** np.arange(1, state["degree"] + 1)[:, None] for x in columns]
+        else:
+            rows = zip(columns, *np.atleast_2d(state["means"], state["norms"]), strict=True)
+            bases = [_orthonormal(*row) for row in rows]
+        products = [(0, np.ones(columns.shape[1]))]
+        for basis in bases:  # in R's order: the first column's power changes fastest
+            products += [
+                (total + power, product * values)
+                for power, values in enumerate(basis, 1)
+                for total, product in products
+                if total + power <= len(basis)
+            ]
+        return np.array([product for _, product in products[1:]]).T
+
+
+def _quadrature(x: Floats, degree: int) -> Floats:
+    """Gauss's degree + 1 points and their weights, which have all the moments that matter."""
+    means, norms = _recurrence(x, np.ones(len(x)), degree + 1)
+    nodes, vectors = np.linalg.eigh(np.diag(means - means[0]) + np.diag(norms[1:], -1))
+    return np.array([nodes + means[0], len(x) * vectors[0] ** 2])
+
+
+def _orthonormal(x: Floats, means: Floats, norms: Floats) -> Floats:
+    basis = [np.zeros(len(x)), np.full(len(x), 1 / norms[0])]
+    for j in range(len(means) - 1):
+        basis.append(((x - means[j]) * basis[-1] - norms[j] * basis[-2]) / norms[j + 1])
+    return np.array(basis[2:])
 
 
 def _recurrence(x: Floats, weights: Floats, count: int) -> tuple[Floats, Floats]:
@@ -116,74 +157,10 @@ def _recurrence(x: Floats, weights: Floats, count: int) -> tuple[Floats, Floats]
         before, current = current, following / norm
 
 
-class _Spline(Transform):
-    """One of patsy's splines. The state is the public arguments that pin down its basis."""
-
-    def __init__(self, name: str, *positional: str) -> None:
-        self.name, self.positional = name, positional
-
-    def summarise(self, x: Floats, *args: Any, **options: Any) -> Any:
-        return x, dict(zip(self.positional, args, strict=False)) | options
-
-    def learn(self, summaries: list[Any]) -> State:
-        x, options = np.concatenate([x for x, _ in summaries]).ravel(), summaries[0][1]
-        spline = getattr(patsy, self.name)
-        if options.get("knots") is not None:
-            options["knots"] = np.atleast_1d(options["knots"])
-        for name in ("df", "degree"):
-            check_count(name, options.get(name) or 1, most=1000 if name == "df" else 100)
-        checker = spline.__patsy_stateful_transform__()  # refuses options that do not go together
-        checker.memorize_chunk(x, **options)
-        checker.memorize_finish()
-        state = {name: value for name, value in options.items() if value is not None}
-        low = state["lower_bound"] = float(state.get("lower_bound", x.min()))
-        high = state["upper_bound"] = float(state.get("upper_bound", x.max()))
-        df, constraints = state.pop("df", None), state.pop("constraints", None)
-        if "knots" not in state:
-            if self.name == "bs":
-                count = df - state.get("degree", 3) - bool(state.get("include_intercept"))
-                points = x
-            else:
-                lost = 0 if constraints is None else len(np.atleast_2d(constraints))
-                count = df - 2 + lost + (self.name == "cc")
-                points = np.unique(x[(low <= x) & (x <= high)])
-            state["knots"] = np.percentile(points, np.linspace(0, 100, count + 2)[1:-1])
-        state["knots"] = np.asarray(state["knots"], float)
-        if isinstance(constraints, str):
-            require_memory(3 * len(x) * len(state["knots"]), "This spline", "Use a smaller df.")
-            constraints = spline(x, **state).mean(axis=0)
-        return state if constraints is None else state | {"constraints": np.atleast_2d(constraints)}
-
-    def apply(self, state: State, *args: Any) -> Any:
-        x, low, high = args[0], state["lower_bound"], state["upper_bound"]
-        outside = x[(x < low) | (x > high)]
-        if self.name == "bs" and len(outside):
-            raise RidgeError(
-                f"{outside[0]:g} is outside the spline's range, {low:g} to {high:g}. Widen it with "
-                "lower_bound= and upper_bound=, or use cr(), which extends in a straight line"
-            )
-        return getattr(patsy, self.name)(x, **state)
-
-
-class _TensorProduct(Transform):
-    """patsy's ``te``."""
-
-    def summarise(self, *bases: Any, constraints: Any = None) -> Any:
-        centred = isinstance(constraints, str) and constraints == "center"
-        return len(bases[0]), patsy.te(*bases).mean(axis=0) if centred else constraints
-
-    def learn(self, summaries: list[Any]) -> State:
-        counts, constraints = zip(*summaries, strict=True)
-        if constraints[0] is None:
-            return {}
-        return {"constraints": np.atleast_2d(np.average(constraints, axis=0, weights=counts))}
-
-    def apply(self, state: State, *args: Any) -> Any:
-        return patsy.te(*args, **state)
-
-
 class PatsyTransform(Transform):
     """The user's own `patsy.stateful_transform`. Its state is their object."""
+
+    takes_numbers = False
 
     def __init__(self, kind: type) -> None:
         self.kind = kind
@@ -202,14 +179,9 @@ class PatsyTransform(Transform):
         return state["learner"].transform(*args, **state["options"])
 
 
-_CUBIC = ("df", "knots", "lower_bound", "upper_bound", "constraints")
 TRANSFORMS: dict[str, Transform] = {
     "center": _Scale(rescale=False, ddof=0),
     "standardize": _Scale(rescale=True, ddof=0),
     "scale": _Scale(rescale=True, ddof=1),
     "poly": _Polynomial(),
-    "bs": _Spline("bs", "df", "knots", "degree", "include_intercept", "lower_bound", "upper_bound"),
-    "cr": _Spline("cr", *_CUBIC),
-    "cc": _Spline("cc", *_CUBIC),
-    "te": _TensorProduct(),
 }

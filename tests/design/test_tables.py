@@ -1,4 +1,3 @@
-import datetime
 import io
 import warnings
 from decimal import Decimal
@@ -86,9 +85,6 @@ def test_integers_do_not_overflow_and_keep_their_labels(d):
         (["2024-01-31", "2024-02-01", "2024-03-05"], "dates"),
         (["31.01.2024", "1.2.2024", "05.03.2024"], "dates"),
         (["Jan 5, 2024", "5-Feb-24", "1/2/2024 10:30"], "dates"),
-        (pd.to_datetime(["2024-01-31", "2024-02-01", "2024-03-05"]), "dates"),
-        (pd.to_timedelta([1, 2, 3], unit="D"), "durations"),
-        ([datetime.date(2024, 1, day) for day in (1, 2, 3)], "dates"),
     ],
 )
 def test_misread_columns_are_refused_unless_declared_factors(d, values, message):
@@ -242,7 +238,6 @@ def test_arrays_in_any_form_give_the_formulas_fit(mixed):
     )
     for endog, exog, message in [
         (mixed.y, mixed, "column of exog"),
-        (x, x, "one column"),
         (x[1:, 0], x, "59 values"),
     ]:
         with pytest.raises(RidgeError, match=message):
