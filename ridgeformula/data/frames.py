@@ -13,7 +13,7 @@ from ridgeformula.errors import RidgeError, brief, listing
 
 
 def is_dask(data: object) -> bool:
-    return hasattr(data, "map_partitions")
+    return hasattr(type(data), "map_partitions")
 
 
 def has_index(data: object) -> bool:

@@ -71,6 +71,8 @@ class Census:
     kind: Kind
     counts: dict[Any, int]
     first_rows: dict[Any, Any]
+    # Text that occurs only in rows that were left out, and whether a new value came after it.
+    dropped: dict[Any, bool]
 
     @classmethod
     def of(cls, labels: Labels, index: pd.Index) -> Census:
@@ -81,16 +83,20 @@ class Census:
         first[codes[::-1]] = rows[::-1]
         seen = np.flatnonzero(counts)[: MAX_LEVELS + 1]
         values = labels.values[seen].tolist()
+        unseen = np.flatnonzero(counts == 0)[:100] if labels.kind == "text" else seen[:0]
+        inner = (unseen > 0) & (unseen < seen.max(initial=0))
         return cls(
             labels.kind,
             dict(zip(values, counts[seen].tolist(), strict=True)),
             dict(zip(values, index[first[seen]].tolist(), strict=True)),
+            dict(zip(labels.values[unseen].tolist(), inner.tolist(), strict=True)),
         )
 
     def __add__(self, other: Census) -> Census:
         added = {value: self.counts.get(value, 0) + count for value, count in other.counts.items()}
         counts = dict(islice((self.counts | added).items(), MAX_LEVELS + 1))
-        return Census(self.kind, counts, other.first_rows | self.first_rows)
+        dropped = {v: at for v, at in (self.dropped | other.dropped).items() if v not in counts}
+        return Census(self.kind, counts, other.first_rows | self.first_rows, dropped)
 
     @property
     def mostly_unique(self) -> bool:
@@ -98,6 +104,8 @@ class Census:
         return 2 * sum(count == 1 for count in self.counts.values()) > sum(self.counts.values())
 
     def example(self, value: Any) -> str:
+        if value not in self.first_rows:
+            return f"a row that is left out holds {brief(value)}"
         return f"row {brief(self.first_rows[value])} holds {brief(value)}"
 
     def matching(self, pattern: re.Pattern[str]) -> list[Any]:
@@ -187,7 +195,14 @@ def misread(name: str, census: Census, declare: str = "", in_formula: bool = Tru
     codes = any(_CODE.fullmatch(str(value)) for value in numbers)
     if not numbers or (others and not many) or (codes and all(str(v).isdigit() for v in numbers)):
         return None
-    offender, remedy = _remedy(numbers, blanks, headers, others)
+    hidden = [value for value in census.dropped if not _NUMBER.fullmatch(str(value).strip())]
+    blanks += [value for value in hidden if _plain(value) in _NO_VALUE]
+    headers += [value for value in hidden if str(value).strip() == name.strip()]
+    hidden = [value for value in hidden if value not in blanks + headers]
+    # A label is a level even if its rows are left out. At the table's end it may be a footnote.
+    if not many and any(census.dropped[v] or _BOUND.fullmatch(str(v)) for v in hidden):
+        return None
+    offender, remedy = _remedy(numbers, blanks, headers, others or hidden)
     if declare and len([v for v in others if not _BOUND.fullmatch(str(v).strip())]) > _FEW:
         remedy, otherwise = declare[0].upper() + declare[1:], ", or else correct those values."
     count, total = sum(census.counts[value] for value in numbers), sum(census.counts.values())
@@ -228,10 +243,7 @@ def _remedy(
     for value in numbers:
         if re.search(r"[,'\u2019]|\d\s\d|\..*\.", str(value)):
             return value, "Read it with decimal=',' or thousands=, whichever the file means"
-    return numbers[0], (
-        "Convert it with pd.to_numeric, which names any value that is in the way (a dropped row "
-        "may hold one), or see decimal=, thousands= and na_values="
-    )
+    return numbers[0], ("Convert it with pd.to_numeric")
 
 
 def not_numbers(name: str, labels: Labels, index: pd.Index, role: str) -> RidgeError:

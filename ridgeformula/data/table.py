@@ -178,8 +178,17 @@ def read_table(
     where.update((name, at) for at, name in enumerate(sparse, len(numbers)))
     matrix = sparse_matrix(list(sparse.values())) if sparse else None
     keys = {role: labels.copy() for role, labels in keys.items()}
-    table = Table(numbers, where, labels, frozenset(integers), index, w, sparse=matrix, keys=keys)
-    table = replace(table, check_data=True) if check_data else table
+    table = Table(
+        numbers,
+        where,
+        labels,
+        frozenset(integers),
+        index,
+        w,
+        sparse=matrix,
+        keys=keys,
+        check_data=check_data,
+    )
     return _usable_rows(table, subset, missing, computed, whole)
 
 

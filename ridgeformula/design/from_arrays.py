@@ -41,9 +41,9 @@ def sample_from_arrays(
     if hasattr(exog, "tocsr"):
         require_room(exog.shape[0], exog.shape[-1] + 2, sparse=True)
     named = has_names(exog)
-    frame = as_frame(exog, "exog") if named else pd.DataFrame(as_matrix(exog, "exog"), copy=False)
-    at = _column_of_ones(frame)
-    frame = frame if named else _named(frame, _numbered(frame.shape[1], at))
+    given = as_frame(exog, "exog") if named else as_matrix(exog, "exog")
+    at = _column_of_ones(given)
+    frame = given if named else _named(given, _numbered(given.shape[1], at))
     # The first argument that has an index gives the rows their labels.
     indexes = [
         part.index
@@ -88,8 +88,13 @@ def _responses(endog: Any, index: pd.Index) -> pd.DataFrame:
     return frame.iloc[order.to_numpy()].set_axis(index)
 
 
-def _column_of_ones(frame: pd.DataFrame) -> int | None:
+def _column_of_ones(exog: Any) -> int | None:
     """The first dense column that is 1 in every row, also in those that the fit leaves out."""
+    if type(exog) is np.ndarray and exog.dtype.kind in "iuf" and len(exog):
+        return next(
+            (int(at) for at in np.flatnonzero(exog[0] == 1) if (exog[:, at] == 1).all()), None
+        )
+    frame = pd.DataFrame(exog, copy=False)
     dtypes = frame.dtypes.tolist()
     dense = np.arange(len(dtypes))
     if any(map(is_sparse, set(dtypes))):

@@ -25,12 +25,13 @@ Found = dict[Factor, tuple[list[State], Finding]]
 def learn_design(formula: Formula, tables: Tables, scope: Scope) -> Design:
     preview = tables.preview
     formula = _declared_once(formula, preview)
-    found = _surveyed(formula, tables, scope, {})
+    factors = _coded(formula, preview)
+    found = _surveyed(formula, factors, tables, scope, {})
     if dated := _dates_as_days(formula, found, preview.check_data):
         shown = {days: formula.name(column) for column, days in dated.items()}
         formula = replace(formula.substituted(dated), aliases=formula.aliases | shown)
-        found = _surveyed(formula, tables, scope, found)
-    factors = _coded(formula, preview)
+        factors = _coded(formula, preview)
+        found = _surveyed(formula, factors, tables, scope, found)
     surveyed = [found.get(factor, ([], Finding(1))) for factor in factors]
     if preview.check_data:
         refuse(_faults(formula, preview, found, factors))
@@ -64,9 +65,11 @@ def _coded(formula: Formula, preview: Table) -> list[Factor]:
     return list(dict.fromkeys([*not_numeric, *formula.compound]))
 
 
-def _surveyed(formula: Formula, tables: Tables, scope: Scope, known: Found) -> Found:
+def _surveyed(
+    formula: Formula, factors: list[Factor], tables: Tables, scope: Scope, known: Found
+) -> Found:
     preview = tables.preview
-    operands = dict.fromkeys([*formula.responses, *formula.offsets, *_coded(formula, preview)])
+    operands = dict.fromkeys([*formula.responses, *formula.offsets, *factors])
     unknown = [f for f in operands if f not in preview.where and f not in known]
     found = survey(unknown, tables, scope)
     if unknown and not found:

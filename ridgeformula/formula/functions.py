@@ -12,7 +12,7 @@ from patsy import ContrastMatrix, Diff, Helmert, Poly, Sum, Treatment
 
 from ridgeformula.data.columns import Labels
 from ridgeformula.formula.factors import categorical, cut, factor, relevel
-from ridgeformula.formula.operators import as_date, decoded, isin, kind_of, numeric
+from ridgeformula.formula.operators import as_date, as_texts, decoded, isin, kind_of, numeric
 from ridgeformula.formula.splines import SPLINES
 from ridgeformula.formula.transforms import TRANSFORMS
 
@@ -24,6 +24,10 @@ def ifelse(test: Any, yes: Any, no: Any) -> Any:
         raise TypeError("the test of ifelse is text. Compare it with a value: x == 'yes'")
     if isinstance(yes, Labels) or isinstance(no, Labels):
         raise TypeError("ifelse cannot choose between factors. Put factor() around it")
+    if {kind_of(yes), kind_of(no)} == {"number", "text"}:
+        yes, no = (
+            np.array(None) if np.all(pd.isna(side)) else as_texts(side) for side in (yes, no)
+        )
     return np.where(test, yes, no)
 
 

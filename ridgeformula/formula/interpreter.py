@@ -28,8 +28,9 @@ TESTS = {
     **dict.fromkeys(("notna", "notnull", "isfinite"), False),
 }
 FILLERS = {
-    "fillna", "nan_to_num", "fmax", "fmin", "combine_first", "replace", "na_rm", "nansum",
+    "fillna", "nan_to_num", "fmax", "fmin", "combine_first", "replace", "nansum",
     "nanmax", "nanmin", "nanmean", "ffill", "bfill", "interpolate",
+    "na_rm", "na", "fill_value",  # keywords
 }  # fmt: skip
 CHOOSERS = {"ifelse", "where", "mask", "select", "isin", "map", "apply"}
 
@@ -170,7 +171,9 @@ class Interpreter:
         if name in TESTS and len(operands) == 1 and not named:
             gap, found = self.gaps(operands[0]), call(*(decoded(arg.data) for arg in args))
             return _from(parts, found | gap if TESTS[name] else found & ~gap)._replace(gap=_NONE)
-        if name in FILLERS or "na_rm" in named or (name in ("map", "apply") and _any_fills(args)):
+        if not FILLERS.isdisjoint([name, *named]) or (
+            name in ("map", "apply") and _any_fills(args)
+        ):
             return self._fill(call, args, named, parts)
         learning = isinstance(call, Transform) or call is factor
         read = Value.with_gaps if learning else lambda value: value.data

@@ -5,7 +5,9 @@ from __future__ import annotations
 import ast
 import datetime
 import operator
+import re
 from collections.abc import Callable
+from functools import partial
 from numbers import Number
 from typing import Any
 
@@ -55,7 +57,17 @@ def numeric(value: Any) -> Any:
 
 def _real(value: Any) -> Any:
     """As integers, ``9^9^9`` would take hours. As floats it overflows at once."""
-    return float(value) if isinstance(value, int) else counted(value)
+    return float(value) if isinstance(value, int) else numeric(value)
+
+
+def _add(operation: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    """Booleans count, and a number beside a date or a duration is days."""
+    kinds = kind_of(left), kind_of(right)
+    if kinds[0] in ("date", "duration") and kinds[1] == "number":
+        return operation(left, pd.to_timedelta(right, unit="D"))
+    if kinds[1] in ("date", "duration") and kinds[0] == "number":
+        return operation(pd.to_timedelta(left, unit="D"), right)
+    return operation(left, counted(right))
 
 
 def _multiply(left: Any, right: Any) -> Any:
@@ -70,8 +82,8 @@ def _invert(value: Any) -> Any:
 
 
 OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: lambda left, right: left + counted(right),
-    ast.Sub: lambda left, right: left - counted(right),
+    ast.Add: partial(_add, operator.add),
+    ast.Sub: partial(_add, operator.sub),
     ast.Mult: _multiply,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
@@ -116,7 +128,7 @@ def isin(x: Any, values: Any) -> Any:
         column = column[known]
         wanted = list(values) if pd.api.types.is_list_like(values) else [values]
         if kind_of(column) in ("text", "mixed"):
-            found[known] = pd.Series(_texts(column)).isin(list(map(as_text, wanted)))
+            found[known] = pd.Series(as_texts(column)).isin(list(map(as_text, wanted)))
         elif kind_of(column) in ("date", "duration"):
             found[known] = np.any([compare(operator.eq, column, value) for value in wanted], 0)
         else:
@@ -129,14 +141,15 @@ def _alike(column: Any, other: Any, equality: bool) -> tuple[Any, Any]:
     """The two sides of a comparison, converted to one kind."""
     ours, theirs = kind_of(column), kind_of(other)
     kinds = {ours, theirs}
-    if ours == "date" and type(other) is datetime.date:
-        return column, pd.Timestamp(other)
+    if ours == "date" and isinstance(other, datetime.date):
+        stamp, zone = pd.Timestamp(other), getattr(getattr(column, "dtype", None), "tz", None)
+        return column, stamp if stamp.tz else stamp.tz_localize(zone)
     if "number" in kinds and kinds & {"date", "duration"}:
         return numeric(column), numeric(other)
-    if kinds <= {"text"} or not kinds & {"text", "mixed"}:
+    if kinds <= {"text"} or "other" in kinds or not kinds & {"text", "mixed"}:
         return column, other
     if isinstance(other, str) and ours in ("date", "duration"):
-        return column, as_date(other) if ours == "date" and _is_naive(column) else _checked(other)
+        return column, _checked(other)
     if not kinds <= {"text", "mixed", "number"}:
         raise TypeError(
             "it compares text with values that are not text, so no row could match. Give cut() "
@@ -150,10 +163,11 @@ def _alike(column: Any, other: Any, equality: bool) -> tuple[Any, Any]:
         )
     if ours == "number" and isinstance(other, str):
         return column, _number(other, getattr(column, "dtype", None) == np.bool_)
-    return column if ours == "text" else _texts(column), _texts(other)
+    return column if ours == "text" else as_texts(column), as_texts(other)
 
 
-def _texts(value: Any) -> Any:
+def as_texts(value: Any) -> Any:
+    """A column or a constant as R would write it."""
     if np.ndim(value) == 0:
         return as_text(value)
     codes, distinct = pd.factorize(np.asarray(value))
@@ -175,13 +189,9 @@ def _parsed(text: str) -> float:
     return float(pd.to_numeric(text, errors="coerce"))
 
 
-def _is_naive(column: Any) -> bool:
-    return isinstance(column.dtype, np.dtype)
-
-
 def _checked(text: str) -> str:
     """Text that pandas reads in the column's own time zone or unit, if it has only one reading."""
-    if not any(map(str.isalpha, text)) and ":" not in text:
+    if not any(map(str.isalpha, text)) and not re.fullmatch(r"\d+:[\d:.]+", text):
         as_date(text)
     return text
 

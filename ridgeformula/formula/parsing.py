@@ -11,7 +11,7 @@ import math
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
@@ -196,6 +196,7 @@ def factors_in(text: str) -> list[list[Token]]:
     return [atom for atom in _tree(text)[1] if atom != _DOT]
 
 
+@lru_cache(maxsize=32)
 def _tree(text: str) -> tuple[Any, list[list[Token]]]:
     atoms: list[list[Token]] = []
     words = []

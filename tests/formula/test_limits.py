@@ -29,7 +29,7 @@ def test_formulas_past_the_limits_are_refused_within_2_gb():
     messages = run_capped(
         """
         wide = pd.DataFrame(rng.normal(size=(3000, 501))).add_prefix("x")
-        long = pd.DataFrame(rng.integers([900, 900, 19_000, 9], size=(200_000, 4)), columns=[*"abcy"])
+        long = pd.DataFrame(rng.integers([900, 900, 19000, 9], size=(200000, 4)), columns=[*"abcy"])
         for formula, data in [
             ("x0 ~ .^3", wide),
             ("x0 ~ .^2", wide),
