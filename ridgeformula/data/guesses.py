@@ -259,6 +259,19 @@ def not_numbers(name: str, labels: Labels, index: pd.Index, role: str) -> RidgeE
 # Levels that look alike, or like a missing value
 
 
+def warn_of_stray_label(name: str, census: Census) -> None:
+    """Point out a factor that would be numbers but for one cell, which may be a slip or a unit."""
+    if census.kind != "text" or not (numbers := set(census.matching(_NUMBER))):
+        return
+    others = [value for value in census.counts if value not in numbers]
+    if len(others) == 1 and census.counts[others[0]] == 1 and not _BOUND.fullmatch(str(others[0])):
+        warn(
+            f"{name!r} is fitted as a factor only because {census.example(others[0])}. If that "
+            f"cell is a slip, correct it and use pd.to_numeric. {_OFF}",
+            MisreadDataWarning,
+        )
+
+
 def warn_of_odd_levels(name: str, levels: list[Any]) -> None:
     alike = defaultdict(list)
     for level in levels:

@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import filterfalse
 
-from ridgeformula.data.guesses import header_faults, misread, misread_input, refuse, unlikely_factor
+from ridgeformula.data.guesses import (
+    header_faults,
+    misread,
+    misread_input,
+    refuse,
+    unlikely_factor,
+    warn_of_stray_label,
+)
 from ridgeformula.data.table import Table, Tally
 from ridgeformula.design.coding import code
 from ridgeformula.design.spec import Design, Variable, declared_factors
@@ -34,7 +41,11 @@ def learn_design(formula: Formula, tables: Tables, scope: Scope) -> Design:
         found = _surveyed(formula, factors, tables, scope, found)
     surveyed = [found.get(factor, ([], Finding(1))) for factor in factors]
     if preview.check_data:
-        refuse(_faults(formula, preview, found, factors))
+        if faults := list(filter(None, _faults(formula, preview, found, factors))):
+            refuse([*_misread_outcomes(formula, found), *faults])
+        for factor, (_, finding) in zip(factors, surveyed, strict=True):
+            if isinstance(factor, str) and finding.census:
+                warn_of_stray_label(factor, finding.census)
     variables = [
         as_variable(factor, *result, preview.check_data)
         for factor, result in zip(factors, surveyed, strict=True)
@@ -122,11 +133,16 @@ def _faults(
                 continue
         if census and factor not in declared:
             yield unlikely_factor(str(factor), census, formula.text is not None)
+    for operand in expressions(formula.responses + formula.offsets) if found else ():
+        yield from (misread(*item) for item in found[operand][1].texts.items())
+
+
+def _misread_outcomes(formula: Formula, found: Found) -> Iterator[str | None]:
+    """Responses and offsets that are text. They are refused in any case, so name them now too."""
     for operand in formula.responses + formula.offsets:
-        finding = found[operand][1] if operand in found else Finding()
-        if isinstance(operand, str) and finding.census and finding.census.kind == "text":
-            yield misread(operand, finding.census, in_formula=False)
-        yield from (misread(*item) for item in finding.texts.items())
+        census = found[operand][1].census if operand in found else None
+        if census and census.kind == "text":
+            yield misread(str(operand), census, in_formula=False)
 
 
 def _one_column(operand: Factor, found: Found, role: str) -> Variable:

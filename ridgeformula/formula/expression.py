@@ -43,7 +43,7 @@ class Expression:
         return self.text
 
 
-Factor: TypeAlias = str | Expression  # a str is a column
+Factor: TypeAlias = str | Expression  # an operand of a term. A str is a column.
 
 
 def columns_of(factor: Factor) -> list[str]:

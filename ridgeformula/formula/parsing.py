@@ -1,6 +1,6 @@
 """A formula as its response and its terms.
 
-patsy parses the formula, with each factor replaced by a number-tagged placeholder. Its tree is
+patsy parses the formula, with each operand replaced by a number-tagged placeholder. Its tree is
 expanded here, by patsy's rules but without recursion along a sum, and with each step's size
 checked before it is taken.
 """
@@ -46,12 +46,12 @@ class Formula:
 
     @cached_property
     def heads(self) -> list[Factor]:
-        """The first factor of each term."""
+        """The first operand of each term."""
         return list(map(itemgetter(0), self.terms))
 
     @cached_property
     def compound(self) -> list[Factor]:
-        """The factors of the terms that are more than one bare column, which are usually few."""
+        """The operands of the terms that are more than one bare column, which are usually few."""
         if set(map(len, self.terms)) == {1} and set(map(type, self.heads)) == {str}:
             return []
         terms = [term for term in self.terms if len(term) > 1 or type(term[0]) is not str]
@@ -192,7 +192,7 @@ def _take_offsets(terms: Terms) -> list[Factor]:
 
 
 def factors_in(text: str) -> list[list[Token]]:
-    """The tokens of each factor that a formula spells out."""
+    """The tokens of each operand that a formula spells out."""
     return [atom for atom in _tree(text)[1] if atom != _DOT]
 
 

@@ -13,10 +13,15 @@ FORMULA = (
     "log(y + 20) ~ g * center(u) + poly(v, 3) + bs(x, df=4) + scale(center(v)^2) + C(n)"
     " + cr(u, 3, constraints='center'):h"
 )
+FROM_R = (
+    "y ~ ns(x, df=3) + poly(v, w, degree=2) + offset(log(u)) + day"
+    " + factor(n, labels=c('z', 'm', 'a')) + ifelse(is.na(g), 0, v > 0)"
+)
 
 
 def table(n):
     data = mixed_table(n).assign(n=np.arange(n) * 3 // n, big=lambda t: t.x + 1e6)
+    data["day"] = pd.to_datetime(np.arange(n) % 17, unit="D")
     data.loc[n - 3 :, "g"] = "a"  # a level, and the reference at that, which one partition holds
     data.loc[[5, n // 2], "u"], data.loc[9, "g"], data.loc[11, "w"] = np.nan, None, 0
     return data
@@ -44,7 +49,7 @@ def _one_thread():
     ("n", "ends"),
     [(90, [0, 1, 40, 40]), (1500, list(range(100, 1500, 100))), (5000, [0, 2, 2500, 2500, 4990])],
 )
-@pytest.mark.parametrize("formula", [FORMULA, "y ~ u + big", "y ~ 0 + u + v"])
+@pytest.mark.parametrize("formula", [FORMULA, FROM_R, "y ~ u + big", "y ~ 0 + u + v"])
 def test_any_partitions_give_the_in_memory_fit(formula, n, ends):
     data = table(n)
     frame = cut(data, ends)

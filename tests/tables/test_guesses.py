@@ -57,6 +57,15 @@ def test_a_label_makes_a_factor_even_if_its_rows_are_dropped(label):
     assert fit("y ~ .", table).params.index[1] == "x[T.2]"
 
 
+def test_one_stray_cell_among_few_numbers_gets_a_warning():
+    table = holding("123")
+    table.loc[7, "x"] = "about 2"
+    with pytest.warns(MisreadDataWarning, match="only because row 7 holds 'about 2'"):
+        fit("y ~ .", table)
+    mended = table.assign(x=pd.to_numeric(table.x.replace("about 2", "2")))
+    assert_allclose(fit("y ~ .", mended).params, fit("y ~ .", holding([1, 2, 3])).params)
+
+
 def test_a_footnote_does_not_make_a_factor():
     table = pd.concat([holding("123"), pd.DataFrame({"x": ["Source: a survey"]})])
     with pytest.raises(RidgeError, match="left out holds 'Source: a survey'"):
