@@ -10,7 +10,7 @@ from ridgeformula import datasets, simulation
 from ridgeformula.comparison import compare
 from ridgeformula.errors import RidgeError, RidgeWarning
 from ridgeformula.model import RidgePrK
-from ridgeformula.results import RidgeResults, load
+from ridgeformula.results import MultiResults, RidgeResults, load
 from ridgeformula.selection.base import Selection, Selector
 from ridgeformula.selection.gcv import GCV
 from ridgeformula.selection.kfold import KFold
@@ -21,6 +21,7 @@ __version__ = "0.1.0"
 __all__ = [
     "GCV",
     "KFold",
+    "MultiResults",
     "PrK",
     "RidgeError",
     "RidgePrK",

@@ -2,32 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator, default_rng
 
-from ridgeformula.core.arrays import Floats, Ints, squares
+from ridgeformula.core.arrays import squares
 from ridgeformula.core.problem import Problem
-from ridgeformula.core.rows import Batch
 from ridgeformula.design.predictor import Predictor
-from ridgeformula.design.sample import Sample
+from ridgeformula.design.spec import Design
 from ridgeformula.errors import RidgeError, check_choice, check_count, check_share
 from ridgeformula.model import RidgePrK
 from ridgeformula.progress import showing, track
-from ridgeformula.selection.procedure import Procedure, as_procedures, as_seed
+from ridgeformula.resampling.draws import Subset, draw_rows
+from ridgeformula.resampling.splitters import check_dependence
+from ridgeformula.selection.procedure import Procedure, as_arguments, as_seed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from ridgeformula.report.summary import Summary
 
-T = TypeVar("T")
 
 _SCHEMES = {"e0": "e0 bootstrap", "holdout": "held-out splits"}
+_HELD_OUT = {"groups": "held-out groups", "time": "forward splits"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -113,7 +114,9 @@ class Comparison:
             for m, why in self.failures.items()
         ]
         return Summary(
-            f"Prediction Error: {_SCHEMES[self.scheme]}, {len(self.losses)} draws", [table], notes
+            f"Prediction Error: {(_SCHEMES | _HELD_OUT)[self.scheme]}, {len(self.losses)} draws",
+            [table],
+            notes,
         )
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -136,7 +139,7 @@ def compare(
     model: RidgePrK,
     methods: Iterable[Any] | Mapping[str, Any],
     *,
-    scheme: Literal["e0", "holdout"] = "e0",
+    scheme: Literal["holdout", "e0"] = "holdout",
     n_draws: int = 80,
     test_size: float = 1 / 3,
     rng: int | Generator | None = 0,
@@ -152,14 +155,20 @@ def compare(
     methods : list, or dict from labels
         Each is a method as `RidgePrK.fit` takes it, or a dict of its arguments, such as
         ``{"k": 5}`` or ``{"individual": True}``.
-    scheme : {"e0", "holdout"}
-        "e0", the paper's, trains on n rows drawn with replacement and tests on the rest.
-        "holdout" splits the rows at random.
+    scheme : {"holdout", "e0"}
+        "holdout" splits the rows at random, or the model's groups. With time, each draw tests on
+        one block of the last `test_size` of the times, and trains up to `horizon` before it.
+        "e0", the paper's, trains on n rows drawn with replacement and tests on the rest; the
+        repeated rows favour PrK over cross-validation.
     n_draws : int
     test_size : float
-        The share of the rows that "holdout" tests on.
+        The share of the rows, groups or times that "holdout" tests on.
     rng, progress
         As in `RidgePrK.fit`.
+
+    Returns
+    -------
+    Comparison
 
     Examples
     --------
@@ -174,22 +183,30 @@ def compare(
     check_choice("scheme", scheme, _SCHEMES)
     check_count("n_draws", n_draws)
     check_share("test_size", test_size)
-    procedures, generator = as_procedures(methods), default_rng(as_seed(rng))
-    whole = model._problem
-    everything = _Draw(model._sample, model._rows(), np.arange(model.nobs))
+    whole, sample = model._single("compare"), model._sample
+    kind = "time" if sample.n_times else "groups" if sample.n_groups else scheme
+    if kind != scheme == "e0":
+        raise RidgeError(
+            f"'e0' draws single rows, which ignores the model's {kind}. Use 'holdout'."
+        )
+    procedures = {
+        label: model._procedure(**given) for label, given in as_arguments(methods).items()
+    }
+    generator, everything = default_rng(as_seed(rng)), Subset.of(sample)
+    if sample.n_times:
+        n_draws = min(n_draws, max(round(sample.n_times * test_size), 1))
     outcomes = np.full((4, n_draws, len(procedures)), np.nan)
     failures: dict[str, str] = {}
     lost = 0
     with showing(progress):
         for draw in track(range(n_draws), "Draws"):
-            train, test = (
-                everything.take(rows) for rows in _split(scheme, model.nobs, test_size, generator)
-            )
-            problem, seed = Problem.of(train, whole.layout), int(generator.integers(2**63))
+            rows = draw_rows(everything, scheme, test_size, (draw, n_draws), generator)
+            train, test = map(everything.take, rows)
+            problem, seed = Problem.of(train, whole.spec), int(generator.integers(2**63))
             lost += _lacks_something(problem, whole)
             for at, (label, procedure) in enumerate(procedures.items()):
                 try:
-                    outcomes[:, draw, at] = _score(procedure, problem, test, seed)
+                    outcomes[:, draw, at] = _score(procedure, problem, sample.design, test, seed)
                 except RidgeError as error:
                     failures.setdefault(label, str(error))
     outcomes[0] /= whole.y_variance
@@ -198,65 +215,27 @@ def compare(
     singular = {
         m: int(n) for m, n in zip(procedures, np.nansum(outcomes[3], axis=0), strict=True) if n
     }
-    return Comparison(losses, ks, edfs, scheme, failures, lost, singular)
-
-
-@dataclass(frozen=True)
-class _Draw:
-    """Some of a sample's rows, perhaps repeated, as the source of a problem."""
-
-    sample: Sample
-    values: Floats  # of the whole sample: (n, [1, predictors, y])
-    rows: Ints
-
-    def take(self, rows: Ints) -> _Draw:
-        return _Draw(self.sample, self.values, rows)
-
-    def batch(self) -> Batch:
-        weights = self.sample.table.weights
-        return Batch(
-            lambda part: self.values.T.take(self.rows[part], axis=1),
-            len(self.rows),
-            self.values.shape[1],
-            None if weights is None else weights[self.rows],
-        )
-
-    def fold(self, function: Callable[[Batch], T], combine: Callable[[T, T], T]) -> T:
-        return function(self.batch())
-
-    def codes(self, labels: Any, name: str) -> Ints:
-        return self.sample.codes(labels, name)[self.rows]
-
-
-def _split(scheme: str, n: int, test_size: float, rng: Generator) -> tuple[Ints, Ints]:
-    if scheme == "holdout":
-        held = rng.permutation(n) < min(max(round(n * test_size), 1), n - 1)
-        return np.flatnonzero(~held), np.flatnonzero(held)
-    while True:
-        counts = np.bincount(rng.integers(n, size=n), minlength=n)
-        if not counts.all():
-            return np.repeat(np.arange(n), counts), np.flatnonzero(counts == 0)
+    return Comparison(losses, ks, edfs, kind, failures, lost, singular)
 
 
 def _lacks_something(problem: Problem, whole: Problem) -> bool:
-    if np.count_nonzero(problem.scaling.spread) < np.count_nonzero(whole.scaling.spread):
-        return True
+    """Whether a column is constant in the training rows, or a factor has lost a level."""
+    varying = [np.count_nonzero(each.moments.x_variance) for each in (problem, whole)]
     # Losing a factor's reference level leaves no column constant, but it lowers the rank.
-    blocks = [
-        [0, *range(block.columns.start, block.columns.stop)] for block in whole.layout.factors
-    ]
-    return any(
-        np.linalg.matrix_rank(problem.rows.matrix[:, at], rtol=1e-7) < len(at) for at in blocks
+    possible = min(whole.spectrum.rank, problem.spectrum.n_distinct)
+    return varying[0] < varying[1] or (
+        problem.spec.pool.max() >= 0 and problem.spectrum.rank < possible
     )
 
 
-def _score(procedure: Procedure, problem: Problem, test: _Draw, seed: int) -> tuple[float, ...]:
+def _score(
+    procedure: Procedure, problem: Problem, design: Design, test: Subset, seed: int
+) -> tuple[float, ...]:
     """The test MSE, k, edf, and whether the fit was singular."""
-    if not problem.moments.variance[-1]:
+    if not problem.moments.y_variance[0]:
         raise RidgeError("The response was constant in the training rows.")
+    check_dependence(problem.source)
     with showing(False):
         fit = procedure.run(problem, seed).fit
-    total = float(
-        squares(Predictor.of(test.sample.design, fit).errors(test.batch(), weighted=True))
-    )
+    total = float(squares(Predictor.of(design, fit).errors(test.batch())))
     return total / len(test.rows), fit.k, float(fit.spectrum.edf(fit.k)), fit.singular

@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, Literal, Self
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 import patsy
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
-from ridgeformula.conversion import units_per_k
-from ridgeformula.core.arrays import Floats, require_memory
-from ridgeformula.core.inference import Fit
+from ridgeformula import ols
+from ridgeformula.conversion import Package, units_per_k
+from ridgeformula.core.arrays import EPS, Floats
+from ridgeformula.core.fit import Fit
+from ridgeformula.core.memory import require_memory
+from ridgeformula.core.penalty import Standardize
 from ridgeformula.core.problem import Problem
-from ridgeformula.core.scaling import Standardize
+from ridgeformula.core.sandwich import CovType, choose_cov_type
+from ridgeformula.data.frames import as_frame, column_names, positions
 from ridgeformula.design.from_arrays import sample_from_arrays
 from ridgeformula.design.from_formula import sample_from_formula
+from ridgeformula.design.penalties import block_columns, penalty_spec
 from ridgeformula.design.sample import Sample
 from ridgeformula.errors import (
+    ConstantColumnWarning,
     RidgeError,
+    SingularFitWarning,
     as_penalties,
     as_penalty,
     brief,
@@ -29,11 +39,17 @@ from ridgeformula.errors import (
     warn,
 )
 from ridgeformula.progress import showing
-from ridgeformula.record import Record, Setting
-from ridgeformula.results import RidgeResults
-from ridgeformula.results.estimates import ModelNames, Training
+from ridgeformula.record import DataSummary, Record, Training
+from ridgeformula.resampling.splitters import check_dependence
+from ridgeformula.results import MultiResults, RidgeResults
+from ridgeformula.results.names import ModelNames
+from ridgeformula.results.ridge import TableLike
 from ridgeformula.selection.base import Selector, display_grid
-from ridgeformula.selection.procedure import Procedure, as_seed
+from ridgeformula.selection.kfold import KFold
+from ridgeformula.selection.procedure import Outcome, Procedure, as_seed
+
+if TYPE_CHECKING:
+    from statsmodels.regression.linear_model import WLS
 
 
 class RidgePrK(ModelNames):
@@ -44,21 +60,38 @@ class RidgePrK(ModelNames):
     Parameters
     ----------
     endog : array-like
-        The response. A Series is matched with a frame `exog` by index.
-    exog : array-like or table
+        The response, or a column for each of several. A Series is matched with a frame `exog` by
+        index.
+    exog : array-like, sparse matrix or table
         The predictors. A column of ones is taken as the intercept, and text as a factor.
     weights : array-like, optional
         Precisions. Rows with the weight 0 take no part.
+    groups : array-like, optional
+        A label for each row. Rows of one group are dependent, and the aim is to predict new groups.
+    time : array-like, optional
+        Numbers, dates or periods. The aim is to predict `horizon` distinct times ahead. With
+        `groups` too, splits follow time and tests are clustered.
+    horizon : int
     unpenalized : str or list of str
         Columns that carry no penalty.
+    penalty_factor : mapping, optional
+        ``{column: c}`` gives a column the penalty ``c * k``. Nothing is renormalised.
     standardize : {True, "columns", False}
-        True scales each column by its standard deviation, and penalises a factor by the spread
-        of its level effects. "columns" scales dummies like other columns, as MASS and glmnet
-        do. False only centres. Coefficients are always in the data's own units.
+        True scales each column by its standard deviation, a rare indicator by more, and penalises
+        a factor by the spread of its level effects. "columns" scales every column by its standard
+        deviation, as MASS and glmnet do. False only centres. Coefficients are always in the
+        data's own units.
     missing : {"drop", "raise"}
         What to do with a row that has a missing value.
     intercept : bool
         Whether to add an intercept. Without one, nothing is centred.
+    check_data : bool
+        False turns off every guess that the table was misread.
+
+    Raises
+    ------
+    RidgeError
+        If the data or an option cannot be used. The message says how to mend it.
 
     Examples
     --------
@@ -71,43 +104,42 @@ class RidgePrK(ModelNames):
 
     def __init__(
         self,
-        endog: Any,
-        exog: Any,
+        endog: ArrayLike,
+        exog: TableLike,
         *,
-        weights: Any = None,
-        unpenalized: Any = (),
+        weights: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        horizon: int = 1,
+        unpenalized: str | Iterable[str] = (),
+        penalty_factor: Mapping[str, float] | None = None,
         standardize: Standardize = True,
         missing: Literal["drop", "raise"] = "drop",
         intercept: bool = True,
         check_data: bool = True,
     ) -> None:
-        _check_options(standardize, missing)
+        _check_options(standardize, missing, check_data, time, horizon)
         check_choice("intercept", intercept, (True, False))
-        self._set_up(
-            sample_from_arrays(
-                endog,
-                exog,
-                {} if weights is None else {"weights": weights},
-                missing,
-                intercept,
-                check_data,
-            ),
-            unpenalized,
-            standardize,
-        )
+        roles = _given(weights=weights, groups=groups, time=time)
+        sample = sample_from_arrays(endog, exog, roles, missing, intercept, check_data)
+        self._set_up(sample.with_keys(horizon), exog, unpenalized, penalty_factor, standardize)
 
     @classmethod
     def from_formula(
         cls,
         formula: str,
-        data: Any,
+        data: TableLike,
         *,
-        weights: Any = None,
-        unpenalized: Any = (),
+        weights: str | ArrayLike | None = None,
+        groups: str | ArrayLike | None = None,
+        time: str | ArrayLike | None = None,
+        horizon: int = 1,
+        unpenalized: str | Iterable[str] = (),
+        penalty_factor: Mapping[str, float] | None = None,
         standardize: Standardize = True,
         missing: Literal["drop", "raise"] = "drop",
-        subset: Any = None,
-        eval_env: Any = 0,
+        subset: ArrayLike | None = None,
+        eval_env: int | Mapping[str, object] = 0,
         check_data: bool = True,
     ) -> Self:
         """Build a model from a formula in patsy's or R's spelling.
@@ -117,13 +149,17 @@ class RidgePrK(ModelNames):
         Parameters
         ----------
         formula : str
-            Such as ``"y ~ . - id + log(u)"``.
+            Such as ``"y ~ . - id + log(u)"``, or ``"cbind(a, b) ~ ."`` for several responses.
         data : table
             pandas, polars, Arrow, Dask, or a dict of columns. The columns used are copied.
-        weights : str or array-like, optional
-            Precisions, or the name of their column.
+        weights, groups, time : str or array-like, optional
+            As for `RidgePrK`, or the name of a column, which the dot then leaves out.
+        horizon : int
+            How many distinct times ahead to predict.
         unpenalized : str or list of str
             Terms that carry no penalty.
+        penalty_factor : mapping, optional
+            ``{term: c}`` gives a term the penalty ``c * k``.
         standardize : {True, "columns", False}
             See `RidgePrK`.
         missing : {"drop", "raise"}
@@ -133,50 +169,59 @@ class RidgePrK(ModelNames):
         eval_env : int or mapping
             Where to find your functions and constants: 0 is the caller, 1 its caller, and so
             on. -1 is nowhere. Columns are never taken from there.
+        check_data : bool
+            False turns off every guess that the table was misread.
+
+        Returns
+        -------
+        RidgePrK
+
+        Raises
+        ------
+        RidgeError
+            If the formula, the data or an option cannot be used. The message says how to mend it.
 
         Examples
         --------
         >>> RidgePrK.from_formula("mort ~ prec + log(so2)", data).exog_names
         ['Intercept', 'prec', 'log(so2)']
         """
-        _check_options(standardize, missing)
-        sample = sample_from_formula(
-            formula,
-            data,
-            {} if weights is None else {"weights": weights},
-            subset,
-            missing,
-            _namespace(eval_env),
-            check_data,
-        )
+        _check_options(standardize, missing, check_data, time, horizon)
+        roles, caller = _given(weights=weights, groups=groups, time=time), _namespace(eval_env)
+        sample = sample_from_formula(formula, data, roles, subset, missing, caller, check_data)
         model = cls.__new__(cls)
-        model._set_up(sample, unpenalized, standardize)
+        model._set_up(sample.with_keys(horizon), data, unpenalized, penalty_factor, standardize)
         return model
 
-    def _set_up(self, sample: Sample, unpenalized: Any, standardize: Standardize) -> None:
-        design, layout = sample.design, sample.layout(unpenalized, standardize)
-        rows, tally = sample.collect()
-        problem = Problem.of(sample, layout, rows)
-        if not problem.moments.variance[-1]:
+    def _set_up(
+        self,
+        sample: Sample,
+        data: object,
+        unpenalized: object,
+        penalty_factor: object,
+        standardize: Standardize,
+    ) -> None:
+        design = sample.design
+        spec = penalty_spec(design, unpenalized, penalty_factor, standardize, EPS)
+        check_dependence(sample)
+        rows, self._tally = sample.collect(spec.stepped)
+        problem = Problem.of(sample, spec, rows)
+        for at in np.flatnonzero(problem.moments.y_variance == 0):
             raise RidgeError(
-                f"The response {design.response_name} is {problem.moments.mean[-1]:g} in each of "
-                f"the {problem.nobs:,} rows used, so there is nothing to predict. Check the rows."
+                f"The response {design.response_names[at]} is {problem.moments.y_mean[at]:g} in "
+                f"each of the {problem.nobs:,} rows used, so there is nothing to predict. Check "
+                "the rows."
             )
-        constant = [design.names[at] for at in design.others[problem.scaling.spread[1:-1] == 0]]
-        if constant:
-            warn(f"These columns are constant, so they have no effect: {listing(constant)}.")
+        if constant := [design.names[at] for at in design.others[problem.penalty.scale[1:] == 0]]:
+            message = f"These columns are constant, so they have no effect: {listing(constant)}."
+            warn(message, ConstantColumnWarning)
         super().__init__(design)
         self._sample, self._problem = sample, problem
-        self._setting = Setting(
-            design,
-            layout,
-            problem.moments,
-            sample.weighted,
-            sample.roles.get("weights"),
-            rows.log_weight,
-            tally.incomplete,
-            tally.weightless,
-        )
+        self._data = data  # not a copy, and read only for KFold(folds=name)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle holds only the columns that the model uses."""
+        return vars(self) | {"_data": None}
 
     def fit(
         self,
@@ -185,9 +230,12 @@ class RidgePrK(ModelNames):
         k: float | None = None,
         edf: float | None = None,
         individual: bool = False,
+        blocks: Mapping[str, str | Iterable[str]] | Literal["terms"] | None = None,
+        cov_type: CovType | None = None,
+        maxlags: int | None = None,
         rng: int | Generator | None = 0,
         progress: bool | None = None,
-    ) -> RidgeResults:
+    ) -> RidgeResults | MultiResults:
         """Choose k and fit. The same call gives the same answer.
 
         Parameters
@@ -201,29 +249,117 @@ class RidgePrK(ModelNames):
             Fix the effective degrees of freedom instead. The intercept counts as one.
         individual : bool
             Learn a penalty for each predictor. See `RidgeResults.penalties`.
+        blocks : mapping or "terms", optional
+            Learn a penalty for each block, with "prk" or "reml": ``{"cage": ["cage"], ...}`` puts
+            the other penalised terms in a block "other", and "terms" makes each term a block.
+        cov_type : {"nonrobust", "HC3", "cluster", "jackknife", "HAC"}, optional
+            For the tests. By default "jackknife" with groups, "HAC" with time, else "nonrobust".
+        maxlags : int, optional
+            For "HAC". By default ``4 (times / 100)^(2/9)``, and at least the horizon.
         rng : int, Generator or None
             The seed of the resampling. None takes a fresh one.
         progress : bool, optional
             Force the progress bar on or off. By default it appears after two seconds, in a
             terminal or a notebook.
 
+        Returns
+        -------
+        RidgeResults, or MultiResults for several responses
+
+        Raises
+        ------
+        RidgeError
+            If options conflict, or the method is impossible for these data.
+
+        See Also
+        --------
+        path : the coefficients at many k
+        compare : which method predicts best on these data
+
         Examples
         --------
         >>> round(model.fit("gcv").k, 2), round(model.fit(k=5).edf, 2)
         (7.1, 12.24)
         """
-        procedure, seed = Procedure.of(method, k=k, edf=edf, individual=individual), as_seed(rng)
+        procedure = self._procedure(
+            method=method, k=k, edf=edf, individual=individual, blocks=blocks
+        )
+        tests, seed = choose_cov_type(self._problem, cov_type, maxlags), as_seed(rng)
         with showing(progress):
-            outcome = procedure.run(self._problem, seed)
-        if outcome.fit.singular:
-            warn(
-                "Some columns without a penalty are combinations of the others, so this is the "
-                "minimum-norm fit, and what the data cannot determine has NaN for its error."
-            )
-        record = Record(self._setting, outcome.fit, outcome.selection, outcome.reweighting)
-        return RidgeResults(self, record, Training(self._sample, outcome.problem, outcome.assess))
+            outcomes = procedure.run_each(self._problems, seed)
+        each = [
+            RidgeResults(self, self._record(problem, outcome, *tests))
+            for problem, outcome in zip(self._problems, outcomes, strict=True)
+        ]
+        if singular := [r._record.fit for r in each if r._record.fit.singular]:
+            _warn_of_singular(singular[0])
+        return each[0] if len(each) == 1 else MultiResults(self, each)
 
-    def path(self, ks: Any = None) -> pd.DataFrame:
+    @cached_property
+    def _problems(self) -> list[Problem]:
+        """One for each response."""
+        count = len(self._design.responses)
+        if count == 1:
+            return [self._problem]
+        return [self._problem.only(at, self._sample.only(at)) for at in range(count)]
+
+    def _single(self, call: str) -> Problem:
+        if len(self._design.responses) > 1:
+            raise RidgeError(f"{call} takes a model with one response. Build one for each.")
+        return self._problem
+
+    def _procedure(self, blocks: object = None, method: object = None, **options: Any) -> Procedure:
+        """From the arguments of `fit`, with the names of terms and columns looked up."""
+        if isinstance(method, KFold) and isinstance(method.folds, str):
+            method = replace(method, folds=self._column(method.folds))
+        ratio = self._problem.spec.ratio
+        columns = None if blocks is None else block_columns(self._design, blocks, ratio)
+        return Procedure.of(method, blocks=columns, **options)
+
+    def _column(self, name: str) -> pd.Series:
+        keys = self._sample.table.keys
+        for role, column in self._sample.roles.items():
+            if column == name and role in keys:
+                return keys[role]
+        if self._data is None or isinstance(self._data, np.ndarray):
+            raise RidgeError(
+                f"The model has no table to find {name!r} in. Pass the labels instead."
+            )
+        frame = as_frame(self._data)
+        return frame.iloc[:, positions(column_names(frame), [name], frame)[0]]
+
+    def _summary_of(self, problem: Problem) -> DataSummary:
+        sample, tally = self._sample, self._tally
+        return DataSummary(
+            problem.moments,
+            sample.weighted,
+            sample.roles,
+            problem.rows.log_weight,
+            tally.incomplete,
+            tally.weightless,
+            self._problem.spans_constant,
+            sample.n_groups,
+            sample.n_times,
+            len(self._design.responses),
+        )
+
+    def _record(self, problem: Problem, outcome: Outcome, cov_type: str, lags: int) -> Record:
+        sample, posterior = problem.source, outcome.posterior
+        assert isinstance(sample, Sample)
+        lacks_columns = len(outcome.problem.penalty.penalized) < len(problem.penalty.penalized)
+        unshrunk = problem if lacks_columns else outcome.problem
+        training = Training(sample, outcome.problem, posterior.fit, unshrunk, cov_type, lags)
+        return Record(
+            sample.design,
+            self._summary_of(problem),
+            posterior,
+            outcome.selection,
+            outcome.common is not None,
+            outcome.assessment,
+            training,
+        )
+
+    def path(self, ks: ArrayLike | None = None) -> pd.DataFrame:
         """The coefficients at many values of k, one row for each.
 
         Parameters
@@ -240,13 +376,13 @@ class RidgePrK(ModelNames):
         50.0    0.99
         Name: prec, dtype: float64
         """
-        scaling, spectrum = self._problem.scaling, self._problem.spectrum
+        penalty, spectrum = self._problem.penalty, self._single("path").spectrum
         grid = display_grid(spectrum) if ks is None else np.array(as_penalties("ks", ks))
-        coefficients = Fit(scaling, spectrum, 0.0).path(grid)
-        params = self._design.to_params(coefficients, scaling.origin, scaling.baseline)
+        coefficients = Fit(penalty, spectrum, 0.0).path(grid)
+        params = self._design.to_params(coefficients, penalty.origin, spectrum.baseline)
         return pd.DataFrame(params.T, pd.Index(grid, name="k"), self.exog_names)
 
-    def k_from(self, package: str, value: Any) -> Any:
+    def k_from(self, package: Package, value: ArrayLike) -> float | Floats:
         """The k that gives the same fit as another package's penalty.
 
         Parameters
@@ -260,7 +396,8 @@ class RidgePrK(ModelNames):
         >>> round(model.k_from("glmnet", 5.0), 3)
         4.863
         """
-        units = units_per_k(package, self._setting)
+        problem = self._single("k_from('glmnet')") if package == "glmnet" else self._problem
+        units = units_per_k(package, self._design, self._summary_of(problem), problem.penalty)
         if np.ndim(value):
             return np.array(as_penalties("value", value)) / units
         return as_penalty("value", value) / units
@@ -273,21 +410,16 @@ class RidgePrK(ModelNames):
     @property
     def exog(self) -> Floats:
         """The design matrix, built on request. Its columns are `exog_names`."""
-        return self._design.exog(self._rows()[:, :-1])
+        batch = self._sample.batch()
+        require_memory(2 * batch.length * batch.width, "The design matrix", "Use fewer rows.")
+        return self._design.exog(batch.read(slice(0, batch.length))[: batch.width].T)
 
     @property
     def endog(self) -> Floats:
-        """The response in the rows used."""
-        return self._rows()[:, -1].copy()
+        """The response in the rows used, or a column for each of several."""
+        return self._sample.endog()
 
-    def _rows(self) -> Floats:
-        batch = self._sample.batch()
-        require_memory(
-            2 * batch.length * batch.width, "The design matrix", "Use a subset of the rows."
-        )
-        return batch.read(slice(0, batch.length)).T
-
-    def to_ols(self) -> Any:
+    def to_ols(self) -> WLS:
         """statsmodels' own OLS or WLS model on the same design, for robust errors and the like.
 
         Examples
@@ -295,21 +427,39 @@ class RidgePrK(ModelNames):
         >>> round(float(model.to_ols().fit(cov_type="HC3").bse["prec"]), 2)
         1.08
         """
-        from statsmodels.regression.linear_model import OLS, WLS
-
-        table, rows = self._sample.table, self._rows()
-        endog = pd.Series(rows[:, -1], table.index, name=self.endog_names)
-        exog = pd.DataFrame(self._design.exog(rows[:, :-1]), table.index, self.exog_names)
-        return OLS(endog, exog) if table.weights is None else WLS(endog, exog, table.weights.copy())
+        self._single("to_ols")
+        return ols.to_ols(self._sample, self.exog)
 
     def __repr__(self) -> str:
         size = f"{self.nobs:,} rows, {len(self._design.names):,} coefficients"
         return f"<RidgePrK: {self._title}; {size}>"
 
 
-def _check_options(standardize: object, missing: object) -> None:
+def _check_options(
+    standardize: object, missing: object, check_data: object, time: object, horizon: object
+) -> None:
     check_choice("standardize", standardize, (True, "columns", False))
     check_choice("missing", missing, ("drop", "raise"))
+    check_choice("check_data", check_data, (True, False))
+    check_count("horizon", horizon, most=10**9)
+    if time is None and horizon != 1:
+        raise RidgeError("horizon counts distinct times. Give time= too.")
+
+
+def _given(**roles: object) -> dict[str, Any]:
+    return {role: value for role, value in roles.items() if value is not None}
+
+
+def _warn_of_singular(fit: Fit) -> None:
+    if fit.spectrum.n_unpenalized < len(fit.penalty.unpenalized):
+        cause = "Some unpenalised columns are combinations of the others"
+    else:
+        cause = "k is 0 and some columns are combinations of the others"
+    warn(
+        f"{cause}, so this is the minimum-norm fit, and what the data cannot determine has NaN for "
+        "its error.",
+        SingularFitWarning,
+    )
 
 
 def _namespace(eval_env: Any) -> Mapping[str, Any]:

@@ -1,33 +1,119 @@
-"""Everything about a fit that needs no training rows. It is what `save` writes."""
+"""Everything that is known about a fit, in the form that results, reports and files share."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
-from ridgeformula.core.inference import Fit
-from ridgeformula.core.scaling import Layout, Moments
+from ridgeformula.core.covariance import Covariance
+from ridgeformula.core.fit import Fit
+from ridgeformula.core.moments import Moments
+from ridgeformula.core.problem import Problem
+from ridgeformula.core.sandwich import ols_covariance
+from ridgeformula.core.serial import durbin_watson
+from ridgeformula.design.sample import Sample
 from ridgeformula.design.spec import Design
+from ridgeformula.errors import RidgeError
+from ridgeformula.resampling.assessment import Assessment, SavedAssessment
 from ridgeformula.selection.base import Selection
-from ridgeformula.selection.procedure import Reweighting
 
 
 @dataclass(frozen=True)
-class Setting:
-    """The model, apart from its rows."""
+class DataSummary:
+    """What is kept of the training rows."""
 
-    design: Design
-    layout: Layout
-    moments: Moments
+    moments: Moments  # of one response
     weighted: bool
-    weights_name: str | None
-    log_weight: float
+    roles: dict[str, str]  # the columns that were the "weights", "groups" and "time"
+    log_weight: float  # sum(log(w))
     incomplete: int  # rows dropped for missing values
     weightless: int  # rows with the weight 0
+    has_constant: bool  # whether the columns span a constant, with or without an intercept
+    n_groups: int = 0
+    n_times: int = 0
+    n_responses: int = 1  # that were fitted together, on the rows that have them all
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows of a fit, and the figures that take another pass over them."""
+
+    sample: Sample
+    problem: Problem  # under the penalties of the fit
+    fit: Fit
+    unshrunk: Problem  # the same, unless learnt penalties have left columns out
+    cov_type: str
+    lags: int
+
+    @cached_property
+    def ols(self) -> Covariance:
+        return ols_covariance(self.unshrunk, self.cov_type, self.lags)
+
+    @cached_property
+    def durbin_watson(self) -> float:
+        return durbin_watson(self.problem, self.fit)
+
+
+class SavedTraining(NamedTuple):
+    """The figures of `Training`, without the rows."""
+
+    ols: Covariance
+    durbin_watson: float
 
 
 @dataclass(frozen=True)
 class Record:
-    setting: Setting
-    fit: Fit
+    design: Design  # of one response
+    data: DataSummary
+    posterior: Covariance
     selection: Selection
-    individual: Reweighting | None
+    individual: bool
+    assessment: Assessment | SavedAssessment | str  # or why there is none
+    rows: Training | SavedTraining
+
+    @property
+    def fit(self) -> Fit:
+        return self.posterior.fit
+
+    @property
+    def ols(self) -> Covariance:
+        """The OLS fit on the same design, with the covariance that the tests use."""
+        return self.rows.ols
+
+    @property
+    def training(self) -> Training:
+        if not isinstance(self.rows, Training):
+            raise RidgeError(
+                "This needs the training rows, which saved results do not hold. Pass data to "
+                "predict(), fit again, or keep results with pickle."
+            )
+        return self.rows
+
+    @property
+    def assessed(self) -> Assessment | SavedAssessment:
+        if isinstance(self.assessment, str):
+            raise RidgeError(f"The fit was saved with no MSEP. {self.assessment}")
+        return self.assessment
+
+    @cached_property
+    def why_unassessed(self) -> str | None:
+        """Why there is no MSEP, if there is none."""
+        if isinstance(self.assessment, str):
+            return self.assessment
+        try:
+            self.assessment.msep  # noqa: B018
+        except RidgeError as error:
+            return str(error)
+        return None
+
+    def without_rows(self) -> Record:
+        """With every figure that needs the rows worked out, as a file holds it."""
+        assessment: SavedAssessment | str
+        if self.why_unassessed is None:
+            live = self.assessed
+            assessment = SavedAssessment(live.splits, live.df, live.msep, live.curve, live.ks)
+        else:
+            assessment = self.why_unassessed
+        rows = SavedTraining(self.ols, self.rows.durbin_watson)
+        return replace(self, assessment=assessment, rows=rows)

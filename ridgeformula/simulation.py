@@ -16,7 +16,7 @@ from ridgeformula.design.predictor import Predictor
 from ridgeformula.errors import check_choice, check_count
 from ridgeformula.model import RidgePrK
 from ridgeformula.progress import showing, track
-from ridgeformula.selection.procedure import as_procedures, as_seed
+from ridgeformula.selection.procedure import as_arguments, as_seed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -141,7 +141,7 @@ def factorial_study(
     True
     """
     check_count("n_reps", n_reps)
-    procedures = as_procedures(["ols", "gcv-paper", "prk-paper"] if methods is None else methods)
+    arguments = as_arguments(["ols", "gcv-paper", "prk-paper"] if methods is None else methods)
     generator = default_rng(as_seed(rng))
     settings = list(itertools.product((-1, 1), repeat=len(FACTORS))) * n_reps
     runs = []
@@ -154,9 +154,9 @@ def factorial_study(
             x, signal, y = _draw(n + _N_TEST, int(colx), kond, sn, eq, generator)
             model = RidgePrK(y[:n], x[:n], standardize=False)
             seed, unavoidable = int(generator.integers(2**63)), squares(y[n:] - signal[n:])
-            for label, procedure in procedures.items():
+            for label, options in arguments.items():
                 with showing(False):
-                    fit = procedure.run(model._problem, seed).fit
+                    fit = model._procedure(**options).run(model._problem, seed).fit
                 error = squares(y[n:] - Predictor.of(model._design, fit)(x[n:]).to_numpy())
                 msep = error / (_N_TEST * y[n:].var(ddof=1))
                 runs.append((run, *codes, label, fit.k, msep, np.log(error / unavoidable)))

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from ridgeformula.core.arrays import Floats
-from ridgeformula.core.scaling import Standardize
+from ridgeformula.core.penalty import Standardize
 from ridgeformula.errors import RidgeWarning, missing_extra
 from ridgeformula.model import RidgePrK
 

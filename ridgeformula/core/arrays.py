@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import mmap
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-
-from ridgeformula.errors import RidgeError
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -17,10 +14,6 @@ Sparse: TypeAlias = Any  # a scipy.sparse.csr_array; SciPy is imported only wher
 
 EPS = float(np.finfo(float).eps)
 CACHE_CELLS = 2**17  # work on this many numbers at a time, so that they stay in the CPU's cache
-
-# glibc returns freed memory to the system, and faults it in again for the next temporary, until
-# it has once seen a larger block freed. This untouched one saves small fits up to a quarter.
-np.empty(2**21)
 
 
 def squares(values: Floats, axis: int = -1) -> Floats:
@@ -50,10 +43,14 @@ def rounded(values: Floats, sizes: Floats, bits: int) -> Floats:
 
 
 def exact_products(vector: Floats, matrix: Floats) -> Floats:
-    """``vector @ matrix`` with six more digits, for up to 8,000 rows: the heads add exactly."""
-    head = rounded(vector, np.abs(vector).max(), 20)
-    heads = rounded(matrix, np.abs(matrix).max(axis=0), 20)
-    return head @ heads + (head @ (matrix - heads) + (vector - head) @ matrix)
+    """``vector @ matrix`` with six more digits, for up to 8,000 rows.
+
+    Each number is cut into its leading 20 bits and the rest. Products of leading parts have 40
+    bits, so their sums are free of rounding, and the other products are a million times smaller.
+    """
+    lead = rounded(vector, np.abs(vector).max(), 20)
+    leads = rounded(matrix, np.abs(matrix).max(axis=0), 20)
+    return lead @ leads + (lead @ (matrix - leads) + (vector - lead) @ matrix)
 
 
 def chunks(length: int, width: int, least: int = 1) -> list[slice]:
@@ -62,14 +59,19 @@ def chunks(length: int, width: int, least: int = 1) -> list[slice]:
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
-def require_memory(cells: float, what: str, remedy: str) -> None:
-    """Refuse a job for which the system would not grant the memory, before it starts."""
-    size = int(8 * cells)
-    if size < 2**27:
-        return
-    try:
-        mmap.mmap(-1, size).close()  # reserves addresses and touches no page
-    except (OSError, OverflowError):
-        raise RidgeError(
-            f"{what} needs about {size / 1e9:,.1f} GB of memory, more than there is. {remedy}"
-        ) from None
+def dense(matrix: Floats | Sparse) -> Floats:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def sums_by(labels: Ints, count: int, weights: Floats, rows: Floats | Sparse) -> Floats:
+    """For each label from 0 to `count`, the weighted sum of its rows: (count, columns)."""
+    from scipy.sparse import csc_array
+
+    size = len(labels)
+    return dense(csc_array((weights, labels, np.arange(size + 1)), (count, size)) @ rows)
+
+
+def members(labels: Ints, count: int) -> tuple[Ints, Ints]:
+    """The rows in the order of their labels, and where each label's start, and the last ends."""
+    order = np.argsort(labels.astype(np.min_scalar_type(count)), kind="stable")
+    return order, np.append(0, np.bincount(labels, minlength=count).cumsum())

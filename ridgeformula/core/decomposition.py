@@ -14,7 +14,7 @@ _GRADED = 1e3  # columns whose sizes differ by more than this get the slower, sc
 
 
 @dataclass(frozen=True)
-class Decomposition:
+class SVD:
     """``matrix = U diag(d) V'``, for one matrix or a stack of them.
 
     d falls along its last axis. A direction that a matrix lacks has d = 0 and zero vectors.
@@ -62,7 +62,7 @@ class Decomposition:
 
 def decompose(
     matrix: Floats, noise: Floats, *, max_rank: int | None = None, condition: float = 100.0
-) -> Decomposition:
+) -> SVD:
     """Decompose a matrix (rows, columns) or a stack of them.
 
     `noise` is the size of each column's rounding error: a direction no larger than that counts
@@ -76,11 +76,11 @@ def decompose(
     values, vectors = values[..., ::-1][..., :size], vectors[..., ::-1][..., :size].copy()
     if (values > np.maximum(values[..., :1] / condition, 100 * (noise @ noise))).all():
         left, right = (None, vectors) if tall else (vectors, None)
-        return Decomposition(np.sqrt(values), left, right, matrix)
+        return SVD(np.sqrt(values), left, right, matrix)
     u, d, v = _svd(matrix, noise, size)
     if matrix.ndim == 2:
         u, d, v = u[:, d > 0], d[d > 0], v[:, d > 0]
-    return Decomposition(d, u, v, matrix)
+    return SVD(d, u, v, matrix)
 
 
 def _svd(matrix: Floats, noise: Floats, size: int) -> tuple[Floats, Floats, Floats]:
@@ -88,12 +88,12 @@ def _svd(matrix: Floats, noise: Floats, size: int) -> tuple[Floats, Floats, Floa
     units = noise if graded else np.ones(len(noise))
     u, d, vt = np.linalg.svd(matrix / units, full_matrices=False)
     u, d, v = u[..., :size], d[..., :size], vt[..., :size, :].mT
-    real = d**2 > squares(v * (noise / units)[:, None], axis=-2)
-    u, d, v = u * real[..., None, :], d * real, v * real[..., None, :]
+    present = d**2 > squares(v * (noise / units)[:, None], axis=-2)
+    u, d, v = u * present[..., None, :], d * present, v * present[..., None, :]
     if graded:
         for at in np.ndindex(matrix.shape[:-2]):
-            if real[at].any():
-                kept = real[at]
+            if present[at].any():
+                kept = present[at]
                 parts = _restore_units(u[at][:, kept], d[at][kept], v[at][:, kept], units)
                 u[at][:, kept], d[at][kept], v[at][:, kept] = parts
     return u, d, v
@@ -112,34 +112,3 @@ def _restore_units(u: Floats, d: Floats, v: Floats, units: Floats) -> tuple[Floa
         through_inverse = (v / d / units[:, None]) @ rotation * values
         new_v = np.where(values < d[-1] * units[:, None], through_inverse, new_v)
     return u @ rotation, values, new_v
-
-
-def root(products: Floats) -> Floats:
-    """Square matrices R with ``R'R = products``, for a stack that may be singular."""
-    lengths = np.sqrt(np.einsum("...ii->...i", products))
-    tolerance = 1e-13  # of a column's squared length: what is left below this is rounding
-    try:
-        factors = np.linalg.cholesky(products).mT
-        if (np.einsum("...ii->...i", factors) > lengths * tolerance**0.5).all():
-            return factors
-    except np.linalg.LinAlgError:
-        pass
-    from scipy.linalg.lapack import dpstrf
-
-    factors = np.zeros_like(products)
-    for factor, product, length in zip(factors, products, lengths, strict=True):
-        triangle, order, rank, _ = dpstrf(product * inverse(np.outer(length, length)), tolerance)
-        factor[:rank, order - 1] = np.triu(triangle)[:rank] * length[order - 1]
-    return factors
-
-
-def well_conditioned(products: Floats) -> bool:
-    """Whether cross-products hold ten digits of the fit. Columns of zeros do no harm."""
-    lengths = np.sqrt(products.diagonal())
-    used = np.flatnonzero(lengths)
-    if not np.isfinite(lengths).all():
-        return False
-    values = np.linalg.eigvalsh(
-        products[np.ix_(used, used)] / np.outer(lengths[used], lengths[used])
-    )
-    return bool((values > values[-1:] / SAFE_CONDITION).all())

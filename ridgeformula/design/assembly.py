@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from math import prod
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from ridgeformula.core.arrays import Floats, Ints
-from ridgeformula.core.rows import Batch
+from ridgeformula.core.arrays import Floats, Ints, Sparse
+from ridgeformula.core.batch import Batch
 from ridgeformula.data.columns import Labels
 from ridgeformula.data.table import Table, read_table, require_numbers
+from ridgeformula.design.contrasts import Dummies, columns, sparse_columns
 from ridgeformula.design.spec import Design, Product, Run, Variable, declared_factors
 from ridgeformula.errors import RidgeError, brief, listing
 from ridgeformula.formula.evaluation import evaluate
 from ridgeformula.formula.functions import categorical
 
+_LEAST_SPARSE = 80  # columns, and rows, below which sparse matrices cost more than they save
 _STANDS_FOR = {"boolean": "number"}
 _WAS_NUMERIC = "A predictor that was numeric in the fit"
 
@@ -41,39 +44,105 @@ def read_new(design: Design, frame: pd.DataFrame) -> Table:
     return table
 
 
-def assemble(design: Design, table: Table, response: bool = True) -> Batch:
-    """The table's rows ``[1, predictors, y]``, or without y, built a slice at a time."""
-    copiers = [
-        _copier(piece, table) if isinstance(piece, Run) else piece for piece in design.pieces
-    ]
-    width = design.width + response
-    computed = (
-        design.variables
-        or design.offsets
-        or (response and design.responses[0].factor not in table.where)
-    )
+def assemble(
+    design: Design, table: Table, response: bool = True, unseen: Mapping[int, int] | None = None
+) -> Batch:
+    """The table's rows ``[1, predictors, responses]``, or without those, built when they are read.
 
-    def read(rows: slice) -> Floats:
-        out = np.empty((width, rows.stop - rows.start))
-        if not out.size:
-            return out
-        part = table.take(rows) if computed and out.shape[1] < len(table) else table
-        values = [_value(design, variable, part) for variable in design.variables]
+    `unseen` maps a variable to the code that its unseen levels get, -1 for the mean of the levels.
+    Without one, an unseen level is an error.
+    """
+    responses = design.responses if response else []
+    plain = [v.factor for v in responses if v.factor in table.where and not design.offsets]
+    # Responses that are plain columns are copied like any others.
+    pieces = (
+        [*design.pieces, Run(plain)] if plain and len(plain) == len(responses) else design.pieces
+    )
+    computed = [] if len(pieces) > len(design.pieces) else responses
+    table = _with_numbers(table, pieces)
+    found = [_positions(piece, table) if isinstance(piece, Run) else None for piece in pieces]
+    width = design.width + len(responses)
+
+    def blocks(rows: Any, sparse: bool) -> Iterator[Floats | Sparse]:
+        """Arrays (columns, rows), or sparse matrices (rows, columns)."""
+        whole = isinstance(rows, slice) and rows.stop - rows.start == len(table)
+        simple = isinstance(rows, slice) and not (
+            design.variables or computed or table.sparse is not None
+        )
+        part = table if whole or simple else table.take(rows)
+        numbers = table.numbers[:, rows] if simple else part.numbers
+        values = [
+            level_codes(design, at, part, (unseen or {}).get(at))
+            if variable.levels is not None
+            else _numeric(design, variable, part)
+            for at, variable in enumerate(design.variables)
+        ]
+        for piece, at in zip(pieces, found, strict=True):
+            if isinstance(piece, Product):
+                yield (_multiply_sparse if sparse else _multiply)(piece, values)
+            elif part.sparse is None:
+                yield numbers[at]
+            else:
+                block = _beside([numbers, part.sparse])[:, at]
+                yield block if sparse else block.toarray().T
+        for variable in computed:
+            y = _numbers(design, variable, part, "The response")
+            yield (y - offset(design, part) if design.offsets else y)[None]
+
+    def length(rows: Any) -> int:
+        return rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+
+    def read(rows: Any) -> Floats:
+        out = np.empty((width, length(rows)))
         out[0], start = 1.0, 1
-        for piece in copiers:
-            block = _multiply(piece, values) if isinstance(piece, Product) else piece(rows)
+        for block in blocks(rows, False) if out.size else ():
             out[start : start + len(block)] = block
             start += len(block)
-        if response:
-            out[-1] = _response(design, part) if computed else _response(design, table)[rows]
         return out
 
-    return Batch(read, len(table), width, table.weights, table.number)
+    def read_sparse(rows: Any) -> Sparse:
+        return _beside([np.ones((1, length(rows))), *blocks(rows, True)])
+
+    sparse = read_sparse if _mostly_zeros(design, table) else None
+    return Batch(
+        read, len(table), design.width, len(responses), table.weights, table.number, sparse
+    )
 
 
-def _response(design: Design, table: Table) -> Floats:
-    y = _numbers(design, design.responses[0], table, "The response")
-    return y - offset(design, table) if design.offsets else y
+def _with_numbers(table: Table, pieces: list[Run | Product]) -> Table:
+    """With a numeric form of the plain columns that came as booleans or as numeric categories."""
+    if not table.labels:
+        return table
+    runs = (piece.columns for piece in pieces if isinstance(piece, Run))
+    names = [name for run in runs for name in run if name not in table.where]
+    if not names:
+        return table
+    numbers = np.vstack([*(table.numeric(name, _WAS_NUMERIC) for name in names), table.numbers])
+    where = {name: at + len(names) for name, at in table.where.items()}
+    return replace(
+        table, numbers=numbers, where=where | {name: at for at, name in enumerate(names)}
+    )
+
+
+def _positions(run: Run, table: Table) -> slice | Ints:
+    found = list(map(table.where.__getitem__, run.columns))
+    span = range(found[0], found[0] + len(found))
+    return slice(span.start, span.stop) if found == list(span) else np.array(found)
+
+
+def _mostly_zeros(design: Design, table: Table) -> bool:
+    thin = 0 if table.sparse is None else table.sparse.shape[1]
+    for piece in design.pieces:
+        if isinstance(piece, Product):
+            dummies = [c.n_levels for c in piece.contrasts if isinstance(c, Dummies)]
+            thin += piece.width * (prod(dummies) > 15)
+    return thin > max(_LEAST_SPARSE, design.width / 2) and len(table) > _LEAST_SPARSE
+
+
+def _beside(blocks: list[Floats | Sparse]) -> Sparse:
+    from scipy.sparse import csr_array, hstack
+
+    return hstack([csr_array(b.T) if isinstance(b, np.ndarray) else b for b in blocks], "csr")
 
 
 def offset(design: Design, table: Table) -> Floats:
@@ -90,49 +159,68 @@ def _numbers(design: Design, variable: Variable, table: Table, role: str) -> Flo
     return require_numbers(column, str(variable.factor), table.index, role)
 
 
-def _value(design: Design, variable: Variable, table: Table) -> Floats | Ints:
-    """Numbers (columns, rows), or each row's level."""
-    factor, levels = variable.factor, variable.levels
-    if levels is None and isinstance(factor, str):
-        return table.numeric(factor, _WAS_NUMERIC)[None]
-    value = evaluate(factor, table, design.scope, variable.states)
-    if levels is None and not isinstance(value, Labels):
-        return value
-    if levels is None or not isinstance(value, Labels):
+def _value(design: Design, variable: Variable, table: Table) -> Floats | Labels:
+    value = evaluate(variable.factor, table, design.scope, variable.states)
+    if isinstance(value, Labels) == (variable.levels is None):
         raise RidgeError(
-            f"{factor} held {'labels' if levels else 'numbers'} in the fit and does not here. "
-            "Give its columns the types that they had."
+            f"{variable.factor} held {'labels' if variable.levels else 'numbers'} in the fit and "
+            "does not here. Give its columns the types that they had."
         )
+    return value
+
+
+def _numeric(design: Design, variable: Variable, table: Table) -> Floats:
+    """(columns, rows)."""
+    if isinstance(variable.factor, str):
+        return table.numeric(variable.factor, _WAS_NUMERIC)[None]
+    return cast(Floats, _value(design, variable, table))
+
+
+def level_codes(design: Design, at: int, table: Table, unseen: int | None) -> Ints:
+    """Each row's level of a variable. An unseen one gets the code `unseen`, or is an error."""
+    variable = design.variables[at]
+    value, levels = cast(Labels, _value(design, variable, table)), variable.levels or []
     codes = value.positions_in(levels)
-    if codes.min() < 0:
-        at = int(codes.argmin())
-        raise RidgeError(
-            f"{factor} has the level {brief(value.values[value.codes[at]])} in row "
-            f"{brief(table.index[at])}, which the fit has not seen. The known levels are "
-            f"{listing(levels, 20)}. Recode that row, or leave it out."
-        )
-    return codes
-
-
-def _copier(run: Run, table: Table) -> Callable[[slice], Floats]:
-    try:
-        found = list(map(table.where.__getitem__, run.columns))
-        if max(found) >= len(table.numbers):
-            raise KeyError
-    except KeyError:
-        block = np.array([table.numeric(name, _WAS_NUMERIC) for name in run.columns])
-        return lambda rows: block[:, rows]
-    span = range(found[0], found[0] + len(found))
-    columns = slice(span.start, span.stop) if found == list(span) else np.array(found)
-    return lambda rows: table.numbers[columns, rows]
+    if codes.min() >= 0:
+        return codes
+    if unseen is not None:
+        return np.where(codes < 0, unseen, codes)
+    row = int(codes.argmin())
+    raise RidgeError(
+        f"{variable.factor} has the level {brief(value.values[value.codes[row]])} in row "
+        f"{brief(table.index[row])}, which the fit has not seen. The known levels are "
+        f"{listing(levels, 20)}. If the factor is penalised, unknown='average' predicts a new "
+        "level by their mean. Otherwise recode that row, or leave it out."
+    )
 
 
 def _multiply(product: Product, values: list[Any]) -> Floats:
     result = None
     for at, contrast in zip(product.variables, product.contrasts, strict=True):
-        columns = values[at] if contrast is None else contrast.T.take(values[at], axis=1)
-        result = (
-            columns if result is None else (columns[:, None] * result).reshape(-1, columns.shape[1])
-        )
+        block = values[at] if contrast is None else columns(contrast, values[at])
+        result = block if result is None else (block[:, None] * result).reshape(-1, block.shape[1])
     assert result is not None
     return result if product.skipped is None else np.delete(result, product.skipped, axis=0)
+
+
+def _multiply_sparse(product: Product, values: list[Any]) -> Sparse:
+    from scipy.sparse import csr_array
+
+    result = None
+    for at, contrast in zip(product.variables, product.contrasts, strict=True):
+        block = (
+            csr_array(values[at].T) if contrast is None else sparse_columns(contrast, values[at])
+        )
+        if result is not None:
+            # Each entry of the block takes a copy of its row of the result.
+            copies = result[np.arange(block.shape[0]).repeat(np.diff(block.indptr))]
+            counts, width = np.diff(copies.indptr), result.shape[1]
+            data = copies.data * block.data.repeat(counts)
+            indices = copies.indices + width * block.indices.repeat(counts)
+            shape = block.shape[0], width * block.shape[1]
+            block = csr_array((data, indices, copies.indptr[block.indptr]), shape)
+        result = block
+    assert result is not None
+    if product.skipped is None:
+        return result
+    return result[:, np.delete(np.arange(result.shape[1]), product.skipped)]

@@ -11,10 +11,13 @@ from typing import Any
 
 import numpy as np
 import patsy
+from patsy import Treatment
 from patsy.builtins import C
 
-from ridgeformula.core.arrays import Floats, require_memory
+from ridgeformula.core.arrays import Floats
+from ridgeformula.core.memory import require_memory
 from ridgeformula.core.rows import require_room
+from ridgeformula.design.contrasts import Contrast, Dummies, as_contrast
 from ridgeformula.design.spec import Product, Run, Variable
 from ridgeformula.design.survey import Finding
 from ridgeformula.errors import RidgeError, listing
@@ -22,6 +25,7 @@ from ridgeformula.formula.expression import Factor
 from ridgeformula.formula.parsing import Formula, Term, require_size
 
 MAX_CROSSED = 8  # factors with levels in one term; patsy's work doubles with each
+_MANY_LEVELS = 100
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,14 @@ def code(
 ) -> Coding:
     """Code the terms. A factor that is no variable is a plain numeric column, in no other term."""
     number = {variable.factor: at for at, variable in enumerate(variables)}
-    require_room(n_rows, 2 + _checked_size(formula.terms, variables, findings, number))
+    size = _checked_size(formula.terms, variables, findings, number)
+    require_room(n_rows, 2 + size, sparse=any(variable.levels for variable in variables))
     # patsy sees one row of stand-ins, and one stand-in for each run of plain columns.
     row: dict[str, Any] = {
         str(at): np.zeros((1, finding.width))
         if variable.levels is None
+        else C([0], None, [0, 1])  # from this, patsy tells whether to code the factor in full
+        if _has_many_dummies(variable, finding)
         else C(variable.levels[:1], finding.contrast, variable.levels)
         for at, (variable, finding) in enumerate(zip(variables, findings, strict=True))
     }
@@ -115,18 +122,45 @@ def _product(
 ) -> tuple[Product, list[str]]:
     """A subterm, and the names of its columns."""
     used = [int(factor.name()) for factor in subterm.factors]
-    contrasts: list[Floats | None] = []
-    names = [""]
+    contrasts: list[Contrast | None] = []
+    names, widths = [""], []
     for at, factor in zip(used, subterm.factors, strict=True):
-        contrast, width = subterm.contrast_matrices.get(factor), findings[at].width
-        if contrast is None:
-            suffixes = [f"[{column}]" for column in range(width)] if width != 1 else [""]
+        coded, width = subterm.contrast_matrices.get(factor), findings[at].width
+        if coded is None:
+            contrast, suffixes = None, [f"[{j}]" for j in range(width)] if width != 1 else [""]
+        elif _has_many_dummies(variables[at], findings[at]):
+            contrast, suffixes = _dummies(variables[at], findings[at], coded.matrix.shape[1] == 2)
         else:
-            suffixes = contrast.column_suffixes
-        contrasts.append(None if contrast is None else np.array(contrast.matrix, float, order="F"))
+            contrast, suffixes = as_contrast(coded.matrix), coded.column_suffixes
+        contrasts.append(contrast)
+        widths.append(len(suffixes))
         label = ":" * (at != used[0]) + formula.name(variables[at].factor)
         names = [name + label + suffix for suffix in suffixes for name in names]
-    return Product(term, used, contrasts, len(names)), names
+    return Product(term, used, contrasts, widths), names
+
+
+def _has_many_dummies(variable: Variable, finding: Finding) -> bool:
+    """patsy would build a square matrix for them, with a row for each level."""
+    contrast = finding.contrast
+    treatment = contrast is None or contrast is Treatment or type(contrast) is Treatment
+    return treatment and len(variable.levels or ()) > _MANY_LEVELS
+
+
+def _dummies(variable: Variable, finding: Finding, full: bool) -> tuple[Contrast, list[str]]:
+    """Treatment coding, with patsy's reference and names."""
+    levels = variable.levels or []
+    reference = getattr(finding.contrast, "reference", None)
+    if reference is not None and reference in levels:
+        reference = levels.index(reference)
+    elif not isinstance(reference or 0, int) or not -len(levels) <= (reference or 0) < len(levels):
+        raise RidgeError(
+            f"The reference {reference!r} is no level of {variable.factor}, which has "
+            f"{listing(levels)}."
+        )
+    dummies = Dummies(len(levels), None if full else (reference or 0) % len(levels))
+    shown = (levels[at] for at in dummies.levels)
+    prefix = "" if full else "T."
+    return dummies, [f"[{prefix}{v if isinstance(v, str) else repr(v)}]" for v in shown]
 
 
 def _checked_size(
@@ -149,7 +183,8 @@ def _checked_size(
         widths = math.prod(findings[at].width or 1 for at in used)
         require_size(widths * math.prod(levels), "columns")
         total += widths * math.prod(count - 1 for count in levels)
-        cells += sum(4 * count**2 for count in levels)
+        matrices = (at for at in used if not _has_many_dummies(variables[at], findings[at]))
+        cells += sum(8 * len(variables[at].levels or ()) ** 2 for at in matrices)
     require_size(total, "columns")
     require_memory(cells, "Coding the factors", "Merge their rare levels.")
     return total
@@ -167,14 +202,16 @@ def _find_intercept(coding: Coding) -> Coding:
             if weights.any():
                 skipped = int(np.flatnonzero(weights)[0])
                 coding.constant[start : start + piece.width] = weights
-                coding.pieces[at] = replace(piece, width=piece.width - 1, skipped=skipped)
+                coding.pieces[at] = replace(piece, skipped=skipped)
                 return replace(coding, anchor=start + skipped)
         start += piece.width
     return coding
 
 
-def _making_ones(contrast: Floats) -> Floats:
+def _making_ones(contrast: Contrast) -> Floats:
     """The combination of a square contrast's columns that is all ones; zeros if none is."""
+    if isinstance(contrast, Dummies):
+        return np.ones(contrast.n_levels)
     try:
         weights: Floats = np.linalg.solve(contrast, np.ones(len(contrast)))
     except np.linalg.LinAlgError:

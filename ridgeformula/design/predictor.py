@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ridgeformula.core.arrays import Floats
-from ridgeformula.core.inference import Fit
-from ridgeformula.core.rows import Batch
+from ridgeformula.core.arrays import Floats, Sparse
+from ridgeformula.core.batch import Batch
+from ridgeformula.core.fit import Fit
 from ridgeformula.data.frames import column_names, is_dask, positions
 from ridgeformula.data.table import Table
 from ridgeformula.design.assembly import assemble, offset, read_new
@@ -24,46 +24,56 @@ class Predictor:
     """All that a prediction needs. It is small enough to send to each Dask worker."""
 
     design: Design
-    coefficients: Floats
+    coefficients: Floats  # (columns,), or (columns, responses)
     origin: Floats
-    baseline: float
+    baseline: Floats | float
+    unseen: Mapping[int, int] | None = None  # as `assemble` takes it
 
     @classmethod
-    def of(cls, design: Design, fit: Fit) -> Predictor:
-        return cls(design, fit.coefficients, fit.scaling.origin[:-1], fit.scaling.baseline)
+    def of(cls, design: Design, fit: Fit, unseen: Mapping[int, int] | None = None) -> Predictor:
+        return cls(design, fit.coefficients, fit.penalty.origin, fit.spectrum.baseline, unseen)
 
-    def each_row(self, table: Table, function: Callable[[Floats], Floats]) -> Floats:
+    def each_row(self, table: Table, function: Callable[[Floats | Sparse], Floats]) -> Floats:
         """A function of the rows ``[1, predictors] - origin``, a piece at a time."""
-        pieces = assemble(self.design, table, response=False).pieces(self.origin, weighted=False)
-        return np.concatenate([np.zeros(0), *map(function, pieces)])
+        batch = assemble(self.design, table, False, self.unseen).unweighted()
+        pieces = [function(piece.values) for piece in batch.pieces(self.origin)]
+        return np.concatenate(pieces or [function(np.zeros((0, batch.width)))])
 
     def means(self, table: Table) -> Floats:
         means = self.each_row(table, lambda rows: rows @ self.coefficients) + self.baseline
-        return means + offset(self.design, table) if self.design.offsets else means
-
-    def residuals(self, table: Table) -> Floats:
-        return self.errors(assemble(self.design, table), weighted=False)
-
-    def errors(self, batch: Batch, weighted: bool) -> Floats:
-        """y less its prediction, times ``sqrt(w)`` if weighted."""
-        origin, signs = np.append(self.origin, self.baseline), np.append(-self.coefficients, 1.0)
-        return np.concatenate(
-            [np.zeros(0), *(rows @ signs for rows in batch.pieces(origin, weighted))]
+        return (
+            (means.T + offset(self.design, table)).T
+            if self.design.offsets and len(table)
+            else means
         )
 
+    def residuals(self, table: Table) -> Floats:
+        return self.errors(assemble(self.design, table).unweighted())
+
+    def errors(self, batch: Batch) -> Floats:
+        """y less its prediction, times ``sqrt(w)``."""
+        origin, signs = np.append(self.origin, self.baseline), np.append(-self.coefficients, 1.0)
+        return np.concatenate([np.zeros(0), *(p.values @ signs for p in batch.pieces(origin))])
+
     def __call__(self, new: Any) -> Any:
+        """A Series with the index of `new`, or a frame for several responses; lazy for Dask."""
+        several = self.coefficients.ndim > 1
         if is_dask(new):
             needed = new.columns[positions(column_names(new), self.design.columns)]
-            return new[list(needed)].map_partitions(self, meta=(None, float))
+            meta = dict.fromkeys(self.design.response_names, float) if several else (None, float)
+            return new[list(needed)].map_partitions(self, meta=meta)
         frame = new_frame(new, self.design)
         table = read_new(self.design, frame)
-        return pd.Series(spread_out(self.means(table), table), frame.index, copy=False)
+        means = spread_out(self.means(table), table)
+        if several:
+            return pd.DataFrame(means, frame.index, self.design.response_names, copy=False)
+        return pd.Series(means, frame.index, copy=False)
 
 
 def spread_out(values: Floats, table: Table) -> Floats:
     """One value for each of the user's rows: NaN for those that the table left out."""
     if table.kept is None:
         return values
-    full = np.full(len(table.kept), np.nan)
+    full = np.full((len(table.kept), *values.shape[1:]), np.nan)
     full[table.kept] = values
     return full

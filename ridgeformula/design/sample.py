@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 
-from ridgeformula.core.arrays import Floats, Ints
-from ridgeformula.core.rows import Batch, Rows, collect, merge
-from ridgeformula.core.scaling import Block, Layout, Standardize
-from ridgeformula.data.columns import as_labels
-from ridgeformula.data.frames import align
+from ridgeformula.core.arrays import Bools, Floats, Ints
+from ridgeformula.core.batch import Batch
+from ridgeformula.core.rows import Rows, collect, merge
 from ridgeformula.data.table import Table, Tally
+from ridgeformula.design import keys
 from ridgeformula.design.assembly import assemble
 from ridgeformula.design.learning import learn_design
-from ridgeformula.design.spec import Design, Product
+from ridgeformula.design.spec import Design
 from ridgeformula.design.survey import Tables
-from ridgeformula.errors import RidgeError, brief, suggestion
+from ridgeformula.errors import RidgeError
 from ridgeformula.formula.parsing import Formula
 from ridgeformula.formula.scope import Scope
 
@@ -47,6 +45,9 @@ class Sample:
     design: Design
     tables: Tables
     roles: dict[str, str]  # the columns of the table that are "weights", "groups" and "time"
+    horizon: int = 1
+    labels: dict[str, pd.Index] = field(default_factory=dict)  # the distinct groups and times
+    codes: dict[str, Ints] = field(default_factory=dict)  # each row's among them, if in memory
 
     @classmethod
     def learn(
@@ -71,75 +72,64 @@ class Sample:
             )
         return self.tables.preview
 
+    @property
+    def n_groups(self) -> int:
+        return len(self.labels.get("groups", ()))
+
+    @property
+    def n_times(self) -> int:
+        return len(self.labels.get("time", ()))
+
+    def with_keys(self, horizon: int) -> Sample:
+        """With the groups and times coded."""
+        if not self.tables.preview.keys:
+            return self
+        if not self.in_memory:
+            return replace(
+                self, horizon=horizon, labels=self.tables.fold(keys.distinct, keys.united)
+            )
+        coded = {role: keys.coded(column, role) for role, column in self.table.keys.items()}
+        codes, labels = ({role: pair[at] for role, pair in coded.items()} for at in (0, 1))
+        return replace(self, horizon=horizon, labels=labels, codes=codes)
+
+    def only(self, response: int) -> Sample:
+        """The sample of one response among several."""
+        return replace(self, design=self.design.only(response))
+
     def batch(self) -> Batch:
-        return assemble(self.design, self.table)
+        batch = assemble(self.design, self.table)
+        return replace(batch, **self.codes) if self.codes else batch
 
     def fold(self, function: Callable[[Batch], T], combine: Callable[[T, T], T]) -> T:
-        return self.tables.fold(partial(_on_batch, function, self.design), combine)
+        if self.in_memory:
+            return function(self.batch())
+        return self.tables.fold(partial(_on_batch, function, self.design, self.labels), combine)
 
-    def collect(self) -> tuple[Rows, Tally]:
+    def collect(self, stepped: Bools) -> tuple[Rows, Tally]:
         """The rows, reduced if they are many, and the count of those left out: in one pass."""
-        rows, tally = self.tables.fold(partial(_collect, self.design), _merge)
+        rows, tally = self.tables.fold(partial(_collect, self.design, stepped), _merge)
         tally.check()
         return rows, tally
 
-    def codes(self, labels: Any, name: str) -> Ints:
-        table = self.table
-        for_kept_rows = isinstance(labels, pd.Series) and table.index.is_unique
-        if table.kept is None or for_kept_rows or np.shape(labels) == (len(table),):
-            column = align(labels, table.index, name)
-        else:
-            column = align(labels, table.given_index, name)[table.kept]
-        codes = as_labels(column, name).codes
-        if codes.min() < 0:
-            raise RidgeError(
-                f"{name} has no label for row {brief(table.index[codes.argmin()])}. Give it one."
-            )
-        return np.unique(codes, return_inverse=True)[1]
+    def folds(self, given: Any) -> Ints | list[tuple[Ints, Ints]]:
+        return keys.as_folds(given, self.table, self.codes.get("groups"), self.endog)
 
-    def layout(self, unpenalized: object, standardize: Standardize) -> Layout:
-        design = self.design
-        free = np.zeros(len(design.names), bool)
-        listed = isinstance(unpenalized, Iterable) and not isinstance(unpenalized, str)
-        for name in unpenalized if listed else [] if unpenalized is None else [unpenalized]:  # type: ignore[attr-defined]
-            free[_term_params(str(name), design.terms)] = True
-        factors, start = [], 1
-        for piece in design.pieces:
-            if isinstance(piece, Product) and len(piece.contrasts) == 1 and piece.width:
-                contrast = piece.contrasts[0]
-                if contrast is not None and len(contrast) > 2:
-                    kept = (
-                        contrast if piece.skipped is None else np.delete(contrast, piece.skipped, 1)
-                    )
-                    factors.append(Block(start, kept))
-            start += piece.width
-        mask = np.concatenate([[True], free[design.others]])
-        return Layout(design.anchor is not None, mask, tuple(factors), standardize)
+    def endog(self) -> Floats:
+        """The responses (rows, responses), or the only one, with no offset taken off."""
+        design = replace(self.design, variables=[], pieces=[], names=[], anchor=None, offsets=[])
+        values = assemble(design, self.table).read(slice(0, len(self.table)))[1:]
+        return values[0] if len(values) == 1 else values.T
 
 
-def _on_batch(function: Callable[[Batch], T], design: Design, table: Table) -> T:
-    return function(assemble(design, table))
+def _on_batch(
+    function: Callable[[Batch], T], design: Design, labels: dict[str, pd.Index], table: Table
+) -> T:
+    return function(replace(assemble(design, table), **keys.codes_among(labels, table)))
 
 
-def _collect(design: Design, table: Table) -> tuple[Rows, Tally]:
-    return collect(assemble(design, table)), table.tally
+def _collect(design: Design, stepped: Bools, table: Table) -> tuple[Rows, Tally]:
+    return collect(assemble(design, table), stepped), table.tally
 
 
 def _merge(first: tuple[Rows, Tally], second: tuple[Rows, Tally]) -> tuple[Rows, Tally]:
     return merge(first[0], second[0]), first[1] + second[1]
-
-
-def _term_params(name: str, terms: dict[str, list[int]]) -> list[int]:
-    """The params of a term, whatever its spaces, its backticks and the order of its factors."""
-
-    def key(text: str) -> list[str]:
-        return sorted("".join(text.replace("`", "").replace("'", '"').split()).split(":"))
-
-    if name in terms:
-        return terms[name]
-    for term, params in terms.items():
-        if key(term) == key(name):
-            return params
-    raise RidgeError(
-        f"unpenalized names {name!r}, which is no term. {suggestion(name, terms, 'terms')}"
-    )

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from ridgeformula.core.arrays import Floats, Ints
+from ridgeformula.design.contrasts import Contrast
 from ridgeformula.formula.expression import Factor, columns_of
 from ridgeformula.formula.scope import Scope
 from ridgeformula.formula.transforms import State
@@ -40,9 +42,13 @@ class Product:
 
     term: str
     variables: list[int]
-    contrasts: list[Floats | None]  # (levels, columns) for each variable that has levels
-    width: int
+    contrasts: list[Contrast | None]  # for each variable that has levels
+    widths: list[int]  # the number of each variable's columns
     skipped: int | None = None  # the column that the intercept stands in for
+
+    @property
+    def width(self) -> int:
+        return prod(self.widths) - (self.skipped is not None)
 
 
 @dataclass(frozen=True)
@@ -94,22 +100,42 @@ class Design:
         return list(dict.fromkeys(plain + computed))
 
     @cached_property
+    def positions(self) -> list[tuple[Run | Product, Ints, int]]:
+        """Each piece with its params, and its first column among ``[1, predictors]``."""
+        found, first = [], 1
+        for piece in self.pieces:
+            params = self.others[first - 1 : first - 1 + piece.width]
+            if isinstance(piece, Product) and piece.skipped is not None:
+                params = np.insert(params, piece.skipped, self.anchor or 0)
+            found.append((piece, params, first))
+            first += piece.width
+        return found
+
+    @cached_property
     def terms(self) -> dict[str, list[int]]:
         """The params of each term."""
         terms: dict[str, list[int]] = {}
-        at, others = 0, self.others.tolist()
         coded_in_full = any(isinstance(p, Product) and p.skipped is not None for p in self.pieces)
         if self.anchor is not None and not coded_in_full:
             terms[self.names[self.anchor]] = [self.anchor]
-        for piece in self.pieces:
-            params = others[at : at + piece.width]
+        for piece, params, _ in self.positions:
             if isinstance(piece, Run):
-                terms.update((self.names[param], [param]) for param in params)
+                terms.update((self.names[param], [param]) for param in params.tolist())
             else:
-                anchor = [] if piece.skipped is None or self.anchor is None else [self.anchor]
-                terms[piece.term] = sorted(terms.get(piece.term, []) + params + anchor)
-            at += piece.width
+                terms[piece.term] = terms.get(piece.term, []) + params.tolist()
         return terms
+
+    @cached_property
+    def term_columns(self) -> dict[str, Ints]:
+        """Each term's positions among ``[1, predictors]``."""
+        position = np.zeros(len(self.names), int)
+        position[self.others] = np.arange(1, self.width)
+        return {term: position[params] for term, params in self.terms.items()}
+
+    def only(self, response: int) -> Design:
+        """The design of one response among several."""
+        at = slice(response, response + 1)
+        return replace(self, responses=self.responses[at], response_names=self.response_names[at])
 
     def to_params(self, coefficients: Floats, origin: Floats, baseline: float = 0.0) -> Floats:
         """From coefficients (columns, ...) of ``[1, predictors] - origin`` to params."""

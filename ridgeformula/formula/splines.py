@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import patsy
 
-from ridgeformula.core.arrays import Floats, require_memory
+from ridgeformula.core.arrays import Floats
+from ridgeformula.core.memory import require_memory
 from ridgeformula.errors import ExtrapolationWarning, check_choice, check_count, warn
 from ridgeformula.formula.operators import numeric
 from ridgeformula.formula.transforms import State, Transform

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.spectrum import Spectrum
 from ridgeformula.report.style import BLUE, GREY, RED, literal, prepare
-from ridgeformula.selection.base import Curve
+from ridgeformula.resampling.curves import Curve
 
 _MOST_LINES = 2000  # beyond this the grey lines only thicken
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ridgeformula.core.influence import deletion_measures
-from ridgeformula.results.estimates import Estimates
+from ridgeformula.core.deletion import deletion_measures
+from ridgeformula.core.rotation import RotatedRows
+from ridgeformula.record import Record
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,24 +19,23 @@ class Influence:
     _table: pd.DataFrame
 
     @classmethod
-    def of(cls, results: Estimates) -> Influence:
-        table, problem = results._training.sample.table, results._training.problem
-        pieces = [
-            deletion_measures(rows, problem.spectrum, results.k) for rows in problem.real_rows()
-        ]
-        leverage, left_out, scale_without = np.concatenate(pieces, axis=1)
+    def of(cls, record: Record) -> Influence:
+        table, fit, scale = record.training.sample.table, record.fit, record.posterior.scale
+        rotated = RotatedRows(record.training.problem)
+        slack, left_out, scale_without = deletion_measures(rotated, fit.k)
+        leverage, edf = 1 - slack, fit.spectrum.edf(fit.k)
         with np.errstate(divide="ignore", invalid="ignore"):
-            adjusted = left_out * np.sqrt(1 - leverage)
+            adjusted = left_out * np.sqrt(slack)
             student = adjusted / np.sqrt(scale_without)
             columns = {
                 "hat_diag": leverage,
-                "standard_resid": adjusted / np.sqrt(results.scale),
+                "standard_resid": adjusted / np.sqrt(scale),
                 "student_resid": student,
                 "loo_resid": left_out
                 if table.weights is None
                 else left_out / np.sqrt(table.weights),
-                "cooks_d": left_out**2 * leverage / (results.edf * results.scale),
-                "dffits": student * np.sqrt(leverage / (1 - leverage)),
+                "cooks_d": left_out**2 * leverage / (edf * scale),
+                "dffits": student * np.sqrt(leverage / slack),
             }
         return cls(pd.DataFrame(columns, table.index, copy=False))
 

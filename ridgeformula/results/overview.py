@@ -2,129 +2,210 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from ridgeformula.core.arrays import Ints
 from ridgeformula.errors import check_count
+from ridgeformula.record import Record
 from ridgeformula.report.summary import Summary, Table, number
-from ridgeformula.results.hypotheses import Tests
+from ridgeformula.results import estimates, hypotheses
+from ridgeformula.results.components import block_table, variance_components
 
 _SCALING = {True: "standardized", "columns": "standardized columns", False: "centered only"}
+_COVARIANCES = {
+    "HC3": "with errors that allow for unequal variances (HC3)",
+    "cluster": "with errors clustered by group, on {df:g} df",
+    "jackknife": "with errors from the jackknife by group, on {df:g} df",
+    "HAC": "with errors that allow for serial correlation (HAC, {lags} lags)",
+}
 
 
-def summarise(results: Tests, alpha: float, max_rows: int | None) -> Summary:
+def summarise(record: Record, alpha: float, max_rows: int | None) -> Summary:
     if max_rows is not None:
         check_count("max_rows", max_rows, most=10**9)
-    coefficients, notes = _coefficients(results, alpha, max_rows)
+    shown = _shown(record, max_rows)
+    coefficients, notes = _coefficients(record, alpha, shown)
+    if len(shown) < len(record.design.names):
+        notes.append(
+            f"These are the {len(shown):,} largest of {len(record.design.names):,} coefficients, "
+            f"per standard deviation{', with all unpenalized ones' * bool(_unpenalized(record))}. "
+            "summary(max_rows=None) shows all."
+        )
+    blocks = [_blocks(record)] if record.fit.penalty.blocks else []
+    tables = [_facts(record), *blocks, coefficients]
     return Summary(
-        "Ridge Regression Results", [_facts(results), coefficients], _notes(results) + notes
+        "Ridge Regression Results", tables, [*model_notes(record), *_notes(record), *notes]
     )
 
 
-def _facts(results: Tests) -> Table:
-    setting, selection = results._record.setting, results._record.selection
-    layout, bootstrap = setting.layout, results._bootstrap_if_any
+def _facts(record: Record) -> Table:
+    fit, data, selection, penalty = record.fit, record.data, record.selection, record.fit.penalty
+    uncentred = "root mean square" if penalty.standardize else "none"
     left = {
-        "Dep. Variable": setting.design.response_name,
-        "Model": "Weighted ridge" if setting.weighted else "Ridge",
-        "Method": selection.method + ", individual" * (results._record.individual is not None),
-        "Scaling": _SCALING[layout.standardize]
-        if layout.intercept
-        else "root mean square"
-        if layout.standardize
-        else "none",
-        "No. Observations": f"{results.nobs:,}",
-        "Rows dropped": f"{setting.incomplete + setting.weightless:,}",
-        "Effective df": f"{results.edf:,.2f}",
-        "Df Residuals": f"{results.df_resid:,.2f}",
+        "Dep. Variable": record.design.response_name,
+        "Model": "Weighted ridge" if data.weighted else "Ridge",
+        "Method": selection.method
+        + ", individual" * record.individual
+        + ", blocks" * bool(penalty.blocks),
+        "Scaling": _SCALING[penalty.standardize] if penalty.intercept else uncentred,
+        "No. Observations": f"{fit.spectrum.nobs:,}",
+        "Rows dropped": f"{data.incomplete + data.weightless:,}",
+        "Effective df": f"{fit.spectrum.edf(fit.k):,.2f}",
+        "Df Residuals": f"{fit.df_resid:,.2f}",
+        "Covariance Type": record.ols.name,
     }
     right = {
-        "Ridge parameter k": number(results.k),
-        "R-squared" + " (uncentered)" * (not layout.intercept): f"{results.rsquared:.3f}",
-        "Adj. R-squared": f"{results.rsquared_adj:.3f}",
-        "Residual std. error": number(results.scale**0.5),
+        "Ridge parameter k": number(fit.k),
+        "R-squared"
+        + " (uncentered)" * (not data.has_constant): f"{estimates.rsquared(record):.3f}",
+        "Adj. R-squared": f"{estimates.rsquared_adj(record):.3f}",
+        "Residual std. error": number(
+            (record.posterior.scale / estimates.mean_weight(record)) ** 0.5
+        ),
     }
-    if bootstrap is not None:
-        quartiles = np.quantile(bootstrap.ks, [0.25, 0.5, 0.75], method="inverted_cdf")
-        right["Bootstrap MSEP / var(y)"] = number(results.msep, 3)
-        right["Root MSEP"] = number(results.rmsep)
-        right["Bootstrap training rows"] = f"{bootstrap.n_train:,}"
+    if not np.isnan(record.rows.durbin_watson):
+        right["Durbin-Watson"] = f"{record.rows.durbin_watson:.3f}"
+    if record.why_unassessed is None:
+        assessed = record.assessed
+        ks = np.sort(assessed.ks, axis=None)
+        right["MSEP / var(y)"] = number(assessed.msep, 3)
+        right["Root MSEP"] = number(estimates.rmsep(record))
+        right["Splits"] = assessed.splits
+        quartiles = (ks[-(-share * len(ks) // 4) - 1] for share in (1, 2, 3))
         right["k_i quartiles"] = ", ".join(number(quartile, 2) for quartile in quartiles)
     if selection.mse is not None:
-        right[f"{selection.method} estimate of MSE"] = number(selection.mse)
+        mse = selection.mse / estimates.mean_weight(record)
+        right[f"{selection.method} estimate of MSE"] = number(mse)
     return Table.of_facts(left, right)
 
 
-def _coefficients(results: Tests, alpha: float, max_rows: int | None) -> tuple[Table, list[str]]:
-    bounds = [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
-    columns = [results.params.to_numpy(), results.bse.to_numpy()]
-    header = ["", "coef", "std err"]
-    if results._record.individual is not None:
-        columns, header = [*columns, results.penalties.to_numpy()], [*header, "penalty"]
-    if results.pvalues.notna().any():
-        groups = [("", 1), ("Ridge", len(columns)), ("OLS (k = 0)", 4)]
-        columns += [
-            results._ols_table[0],
-            results.pvalues.to_numpy(),
-            *results.conf_int(alpha).to_numpy().T,
-        ]
-        header += ["coef", "P>|t|", *bounds]
-        notes = ["Tests and confidence intervals are those of OLS, where they are exact."]
-    else:
-        groups = [("", 1), ("Ridge", len(columns)), ("Credible interval", 2)]
-        columns += list(results.credible_int(alpha).to_numpy().T)
-        header += bounds
-        notes = ["OLS has no error variance or no unique fit here, so there are no p-values."]
-    shown = np.arange(len(results._names))
-    if max_rows is not None and len(shown) > max_rows:
-        sizes = np.abs(results.standardized_params.to_numpy())
-        sizes[results._design.constant != 0] = np.inf
-        shown = np.sort(np.argsort(-sizes, kind="stable")[:max_rows])
-        notes.append(
-            f"These are the {max_rows} largest of {len(sizes):,} coefficients, per standard "
-            "deviation. summary(max_rows=None) shows all."
-        )
-    p_at = header.index("P>|t|") - 1 if "P>|t|" in header else None
+def _blocks(record: Record) -> Table:
+    components = variance_components(record)
+    cells = {
+        name: [f"{count:,}", number(k), f"{edf:,.2f}"]
+        for name, (count, k, edf) in block_table(record).items()
+    }
     rows = [
-        [
-            results._design.names[row],
-            *(f"{c[row]:.3f}" if at == p_at else number(c[row]) for at, c in enumerate(columns)),
-        ]
-        for row in shown
+        [name, *cells.get(name, [""] * 3), number(variance), f"{share:.3f}"]
+        for name, (variance, share) in zip(components.index, components.to_numpy(), strict=True)
     ]
+    return Table(rows, ["Block", "columns", "k", "edf", "variance", "share"])
+
+
+def _shown(record: Record, max_rows: int | None) -> Ints:
+    """The positions of the unpenalised params and of the largest others."""
+    design = record.design
+    if max_rows is None or len(design.names) <= max_rows:
+        return np.arange(len(design.names))
+    sizes = np.abs(estimates.standardized_params(record))
+    always = np.zeros(len(sizes), bool)
+    always[design.others] = record.fit.penalty.ratio[1:] == 0
+    always[[] if design.anchor is None else design.anchor] = True
+    count = max(max_rows, always.sum() + min(max_rows - 1, 5))
+    return np.sort(np.argsort(np.where(always, -np.inf, -sizes), kind="stable")[:count])
+
+
+def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[Table, list[str]]:
+    design, ols = record.design, record.ols
+    bounds = [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
+    ridge = (
+        estimates.params(design, record.fit)[shown],
+        estimates.errors(design, record.posterior, shown),
+    )
+    columns, header = list(ridge), ["", "coef", "std err"]
+    if record.individual:
+        columns, header = [*columns, estimates.penalties(record)[shown]], [*header, "penalty"]
+    table = hypotheses.ols_table(record, shown)
+    pvalues = hypotheses.p_values(table, ols.df)
+    credible = estimates.interval(*ridge, record.posterior.df, alpha)
+    untested = np.isnan(pvalues)
+    if untested.all():
+        groups = [("", 1), ("Ridge", len(columns)), ("Credible interval", 2)]
+        columns += list(credible.T)
+        header += bounds
+        notes = [f"There are no p-values. {hypotheses.why_untestable(record)}"]
+    else:
+        groups = [("", 1), ("Ridge", len(columns)), ("OLS (k = 0)", 4)]
+        columns += [table[0], pvalues, *estimates.interval(*table, ols.df, alpha).T]
+        header += ["coef", "P>|t|", *bounds]
+        notes = [f"Tests and confidence intervals are those of OLS, {_kind_of_tests(record)}."]
+        if untested.any():
+            notes.append(hypotheses.why_untestable(record))
+        named = untested & (estimates.penalties(record)[shown] == 0) & ~np.isnan(ridge[1])
+        notes += [
+            f"{design.names[at]} has the credible interval {number(low)} to {number(high)}."
+            for at, (low, high) in zip(shown[named][:5], credible[named][:5], strict=True)
+            if record.fit.k and design.constant[at] == 0
+        ]
+    p_at = header.index("P>|t|") - 1 if "P>|t|" in header else None
+    cells = [
+        [f"{value:.3f}" if at == p_at else number(value) for value in column.tolist()]
+        for at, column in enumerate(columns)
+    ]
+    rows = [[design.names[at], *row] for at, *row in zip(shown.tolist(), *cells, strict=True)]
     return Table(rows, header, groups), notes
 
 
-def _notes(results: Tests) -> list[str]:
-    setting, selection = results._record.setting, results._record.selection
-    design, spectrum = setting.design, results._fit.spectrum
-    notes = [f"{selection.method}: {selection.settings}."] if selection.settings else []
-    if design.formula is not None:
-        formula = " ".join(design.formula.split())
-        notes.insert(0, f"Formula: {formula if len(formula) <= 210 else formula[:207] + '...'}")
-    free = set(design.others[setting.layout.unpenalized[1:]].tolist())
-    if free:
-        notes.append(
-            f"Not penalized: {', '.join(t for t, at in design.terms.items() if free & set(at))}."
+def _kind_of_tests(record: Record) -> str:
+    ols = record.ols
+    if ols.name in _COVARIANCES:
+        return _COVARIANCES[ols.name].format(df=ols.df, lags=ols.lags)
+    dependent = record.data.n_groups or record.data.n_times or _neighbours_are_alike(record)
+    return "for independent rows" if dependent else "where they are exact"
+
+
+def _neighbours_are_alike(record: Record) -> bool:
+    """Whether their residuals' correlation is over 0.15, and three standard errors above 0."""
+    return 1 - record.rows.durbin_watson / 2 > max(0.15, 3 / record.fit.spectrum.nobs**0.5)
+
+
+def _unpenalized(record: Record) -> list[str]:
+    ratio = record.fit.penalty.ratio
+    if ratio[1:].all():
+        return []
+    return [term for term, at in record.design.term_columns.items() if not ratio[at[at > 0]].all()]
+
+
+def model_notes(record: Record) -> Iterator[str]:
+    """What holds for every response of the model."""
+    data, selection = record.data, record.selection
+    if record.design.formula is not None:
+        formula = " ".join(record.design.formula.split())
+        yield f"Formula: {formula if len(formula) <= 210 else formula[:207] + '...'}"
+    if selection.settings:
+        yield f"{selection.method}: {selection.settings}."
+    if unpenalized := _unpenalized(record):
+        yield f"Not penalized: {', '.join(unpenalized)}."
+    if data.incomplete or data.weightless:
+        missing = "with missing values" + " in any response or predictor" * (data.n_responses > 1)
+        causes = {missing: data.incomplete, "with weight 0": data.weightless}
+        yield f"Rows dropped: {', '.join(f'{n:,} {why}' for why, n in causes.items() if n)}."
+    if data.weighted:
+        yield "Errors are those of a row of average weight."
+
+
+def _notes(record: Record) -> Iterator[str]:
+    fit, spectrum, data = record.fit, record.fit.spectrum, record.data
+    if record.design.offsets:
+        yield "R-squared and var(y) are of the response less its offset."
+    if record.individual or fit.penalty.blocks:
+        yield "The penalties were learnt from y, and the MSEP allows for that."
+    if fit.k == np.inf:
+        yield "k is infinite: the fit is the unpenalized terms alone, and the others have no error."
+    elif 0 < fit.k == spectrum.k_floor:
+        yield "OLS would nearly interpolate. The search for k stopped at 2 residual df."
+    if spectrum.copies:
+        yield f"{spectrum.copies:,} rows are copies of others, and add no residual df."
+    if fit.singular:
+        yield "The design is singular, and this is the minimum-norm fit."
+    if record.why_unassessed is not None:
+        yield f"There is no MSEP. {record.why_unassessed}"
+    if data.n_groups or data.n_times:
+        yield "The ridge std err is the posterior's, which takes the rows to be independent."
+    elif _neighbours_are_alike(record):
+        yield (
+            "Neighbouring residuals are correlated. If the rows are dependent, the MSEP and the "
+            "tests are too optimistic: build the model with groups= or time=."
         )
-    if setting.incomplete or setting.weightless:
-        causes = {"with missing values": setting.incomplete, "with weight 0": setting.weightless}
-        notes.append(
-            f"Rows dropped: {', '.join(f'{n:,} {why}' for why, n in causes.items() if n)}."
-        )
-    if results._record.individual is not None:
-        notes.append("The penalties were learnt from y. For the MSEP, each split learns its own.")
-    if results.k == np.inf:
-        notes.append(
-            "k is infinite: the fit is the unpenalized terms alone, and the others have no error."
-        )
-    elif 0 < results.k == spectrum.k_floor:
-        notes.append(
-            "OLS would interpolate. The search for k stopped at 2 residual degrees of freedom."
-        )
-    if spectrum.repeats:
-        notes.append(f"{spectrum.repeats:,} rows are copies of others, and add no residual df.")
-    if results._fit.singular:
-        notes.append("The design is singular, and this is the minimum-norm fit.")
-    if results._bootstrap_if_any is None:
-        notes.append("There are too few rows for the bootstrap.")
-    return notes

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ridgeformula.core.arrays import Floats
-from ridgeformula.results.estimates import interval
+from ridgeformula.data.frames import align, column_names, is_dask, positions
+from ridgeformula.design.assembly import read_new
+from ridgeformula.design.from_arrays import new_frame
+from ridgeformula.design.predictor import Predictor, spread_out
+from ridgeformula.errors import RidgeError, as_penalty
+from ridgeformula.record import Record
+from ridgeformula.results.estimates import interval, mean_weight, rmsep
+from ridgeformula.results.unseen import averaged, unseen_variances
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +37,16 @@ class Prediction:
     se_obs: Floats
     df: float
     row_labels: pd.Index
+
+    @property
+    def predicted(self) -> Floats:
+        """`predicted_mean`."""
+        return self.predicted_mean
+
+    @property
+    def se(self) -> Floats:
+        """`se_mean`."""
+        return self.se_mean
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Floats:
         """Intervals for the mean, or with ``obs=True`` for a new observation."""
@@ -54,3 +72,55 @@ class Prediction:
 
     def __repr__(self) -> str:
         return f"<Prediction of {len(self.row_labels):,} rows; see summary_frame()>"
+
+
+def either(new: Any, exog: Any) -> Any:
+    """The new rows, under our name for them or statsmodels'."""
+    if new is not None and exog is not None:
+        raise RidgeError("new and exog are two names for the new rows. Give only one of them.")
+    return exog if new is None else new
+
+
+def predict(record: Record, new: Any, k: float | None, unknown: str | None) -> Any:
+    fit = record.fit if k is None else replace(record.fit, k=as_penalty("k", k))
+    predictor = Predictor.of(record.design, fit, averaged(record, unknown))
+    return record.training.sample.tables.per_row(predictor.means) if new is None else predictor(new)
+
+
+def with_intervals(record: Record, new: Any, weights: Any, unknown: str | None) -> Prediction:
+    if is_dask(new):
+        raise RidgeError("get_prediction takes a table in memory. Use it in map_partitions.")
+    if new is None:
+        table = replace(record.training.sample.table, kept=None)
+        frame = pd.DataFrame(index=table.index)
+        weights = table.weights if weights is None else weights
+    else:
+        frame = new_frame(new, record.design)
+        table = read_new(record.design, frame)
+    unseen, posterior = averaged(record, unknown), record.posterior
+    predictor = Predictor.of(record.design, record.fit, unseen)
+    of_mean = predictor.each_row(table, posterior.variance) + unseen_variances(
+        record, table, unseen
+    )
+    of_mean, precisions = spread_out(of_mean, table), _precisions(record, weights, frame)
+    of_row, df = of_mean + posterior.scale / precisions, posterior.df
+    tested = None if isinstance(record.assessment, str) else record.assessment.df
+    if tested is not None and record.why_unassessed is None:
+        # The posterior takes the rows to be independent. The splits have not.
+        of_row = np.maximum(of_row, rmsep(record) ** 2 * mean_weight(record) / precisions)
+        df = min(df, tested)
+    means = spread_out(predictor.means(table), table)
+    return Prediction(means, np.sqrt(of_mean), np.sqrt(of_row), df, frame.index)
+
+
+def _precisions(record: Record, weights: Any, frame: pd.DataFrame) -> Floats:
+    names, column = column_names(frame), record.data.roles.get("weights")
+    if weights is None:
+        weights = column if column in names else mean_weight(record)
+    if isinstance(weights, str):
+        weights = frame.iloc[:, positions(names, [weights], frame)[0]]
+    given = pd.Series([weights]) if np.isscalar(weights) else align(weights, frame.index, "weights")
+    values: Floats = pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan)
+    if (values < 0).any() or np.isnan(values).sum() > given.isna().sum():
+        raise RidgeError("weights must be numbers, and not negative.")
+    return np.where(values > 0, values, np.nan)

@@ -26,10 +26,10 @@ class FixedEDF:
 
     def select(self, problem: Problem, rng: Generator) -> Selection:
         spectrum = problem.spectrum
-        least, most = spectrum.n_free, spectrum.n_free + len(spectrum.d)
+        least, most = spectrum.n_unpenalized, spectrum.n_unpenalized + len(spectrum.d)
         if not least <= self.edf <= most:
             raise RidgeError(
                 f"edf must be from {least} (the intercept and unpenalised terms alone) to {most} "
                 f"(OLS) for this model, not {self.edf:g}."
             )
-        return Selection(spectrum.k_for_df_resid(spectrum.n_distinct - self.edf), "fixed edf")
+        return Selection(spectrum.k_for_df_resid(spectrum.ols_df + most - self.edf), "fixed edf")

@@ -9,7 +9,8 @@ from numpy.random import Generator
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.problem import Problem
 from ridgeformula.errors import check_choice
-from ridgeformula.selection.base import Curve, Selection, best_k, display_grid, require_rows
+from ridgeformula.resampling.bootstrap import require_rows
+from ridgeformula.selection.base import Curve, Selection, best_k, display_grid
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class GCV:
     def select(self, problem: Problem, rng: Generator) -> Selection:
         require_rows(problem, "GCV", spare=2)
         spectrum = problem.spectrum
-        uncounted = problem.layout.intercept and not self.count_intercept
+        uncounted = problem.penalty.intercept and not self.count_intercept
 
         def score(ks: Floats) -> Floats:
             df = spectrum.df_resid(ks) + uncounted

@@ -6,138 +6,125 @@ evidence that it matters, in one step from the common fit: iterating would fit t
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+import operator
+from functools import partial
 
 import numpy as np
-from numpy.random import Generator, default_rng
+from numpy.random import default_rng
 
-from ridgeformula.core.arrays import Floats, Ints, inverse, squares
+from ridgeformula.core.arrays import Floats, inverse, squares
+from ridgeformula.core.batch import Batch
 from ridgeformula.core.problem import Problem
-from ridgeformula.core.spectrum import Axes
-from ridgeformula.core.splits import Splits
-from ridgeformula.selection.base import Bootstrap, Selection, Selector, require_rows
-from ridgeformula.selection.bootstrap import Pilot, Plan, msep_curve
-from ridgeformula.selection.prk import PrK
+from ridgeformula.resampling.assessment import Assessment
+from ridgeformula.resampling.bootstrap import require_rows
+from ridgeformula.resampling.splits import Side, Splits, Stack
+from ridgeformula.resampling.splitters import random_folds
 
 
-@dataclass(frozen=True)
-class Individual:
-    """A problem, and the common k from which its individual penalties are learnt."""
-
-    common: Problem
-    common_k: float
-
-    @cached_property
-    def ratios(self) -> Floats:
-        """Each penalised column's penalty over k."""
-        common, axes = self.common, self.common.spectrum.axes
-        require_rows(common, "Learning individual penalties")
-        assert axes.penalized.matrix is not None
-        y = _centred(axes, common.scaling.response(common.rows.matrix)[:, None])[:, 0]
-        slopes = common.spectrum.slopes(np.array([self.common_k]))[:, 0]
-        return 1 / self._prior_variances(
-            axes.penalized.matrix, y, slopes, common.nobs, len(common.rows.counts)
-        )
-
-    @cached_property
-    def problem(self) -> Problem:
-        return self.common.reweighted(self.ratios)
-
-    def select(self, selector: Selector, first: Selection, seed: int) -> Selection:
-        """k for the new penalties.
-
-        PrK chooses again, on the same splits and with the same pilot: one fitted under the new
-        penalties would take their luck for signal. The other methods would too, so their k stays.
-        """
-        if not isinstance(selector, PrK):
-            return replace(first, mse=None)
-        again = selector.select(self.problem, default_rng(seed), self._pilots(selector)[1])
-        return replace(again, bootstrap=None)
-
-    def assess(self, prk: PrK, k: float, seed: int) -> Bootstrap:
-        """The bootstrap, with an MSEP for which each split learns its own penalties."""
-        pilot, moved = self._pilots(prk)
-        fixed = prk.assess(self.problem, k, default_rng(seed), moved)
-        curve = msep_curve(
-            fixed.curve.ks, self._relearnt(prk, pilot, fixed.curve.ks, default_rng(seed))
-        )
-        return replace(fixed, curve=curve, msep=curve.at(k))
-
-    def _pilots(self, prk: PrK) -> tuple[Pilot, Pilot]:
-        pilot = Pilot.of(self.common, prk.pilot)
-        return pilot, pilot.moved(self.common.spectrum, self.problem.spectrum)
-
-    def _relearnt(self, prk: PrK, pilot: Pilot, ks: Floats, rng: Generator) -> Floats:
-        """Relative MSEP (splits, ks), from one response for each split."""
-        common, spectrum = self.common, self.common.spectrum
-        plan = Plan.of(common, prk.n_splits, prk.test_size, rng)
-        m, to_columns = spectrum.n_free, spectrum.d[:, None] * spectrum.v.T
-        losses = []
-        for draw in plan.draws(pilot, 1, rng):
-            splits, axes = draw.splits, draw.splits.axes
-            y = plan.rows.response(splits.train, pilot.signal) + draw.train_errors
-            truth = plan.rows.response(splits.test, pilot.signal)
-            d = axes.penalized.d[..., None]
-            gains = d * inverse(d**2 + self.common_k)
-            slopes = spectrum.v @ axes.penalized.combine(gains * axes.coordinates(y)[1])
-            centred, counts = _centred(axes, y), plan.rows.counts[draw.test].sum(axis=1)
-            assert axes.penalized.matrix is not None
-            for at in np.flatnonzero(splits.n_test):
-                columns = axes.penalized.matrix[at] @ spectrum.v.T
-                nobs = common.nobs - int(counts[at])
-                sd = np.sqrt(
-                    self._prior_variances(
-                        columns,
-                        centred[at, :, 0],
-                        slopes[at, :, 0],
-                        nobs,
-                        nobs if plan.rows.real else 1,
-                    )
-                )
-                train, test = splits.train[at, None], splits.test[at, None]
-                scaled = train[..., m:-1] @ to_columns * sd, test[..., m:-1] @ to_columns * sd
-                own = Splits.with_columns(
-                    train, test, m, scaled, common.noise[1] * sd, counts[at, None]
-                )
-                loss = own.loss(y[at, None], truth[at, None])(ks)[0, 0]
-                losses.append(loss / own.n_test[0] + pilot.variance)
-        return np.array(losses) / common.y_variance
-
-    def _prior_variances(
-        self, z: Floats, y: Floats, slopes: Floats, nobs: int, n_groups: int
-    ) -> Floats:
-        """Relative prior variances, from centred columns z, centred y and the common fit."""
-        if not len(slopes):
-            return np.ones(0)
-        cells = self._pooled(z**2)
-        lengths = cells.sum(axis=0)
-        lengths[lengths < 100 * self.common.noise[1] ** 2] = 0.0
-        # The squared correlation with y is stable under collinearity; the squared standardised
-        # coefficient speaks for a column that matters only beside others; 1 / n is their noise.
-        evidence = self._pooled((y @ z) ** 2) * inverse(lengths) + self._pooled(slopes**2) * lengths
-        variances = evidence / (squares(y) or 1.0) + 1 / (nobs - self.common.spectrum.n_free + 1)
-        variances /= variances.mean()
-        if n_groups == 1:
-            return variances
-        # A column whose length comes from one row would be extrapolated from that row.
-        by_group = cells.reshape(n_groups, -1, len(slopes)).sum(axis=1)
-        share = squares(by_group, axis=-2) * inverse(lengths**2)
-        return variances * np.maximum((1 - share) / (1 - 1 / n_groups), 1 / nobs)
-
-    def _pooled(self, values: Floats) -> Floats:
-        """Values (..., penalised columns) with each factor's replaced by their mean, in place."""
-        for columns in self._factors:
-            values[..., columns] = values[..., columns].mean(axis=-1, keepdims=True)
-        return values
-
-    @cached_property
-    def _factors(self) -> list[Ints]:
-        at = self.common.scaling.penalized
-        blocks = [block.columns for block in self.common.layout.factors]
-        found = [np.flatnonzero((block.start <= at) & (at < block.stop)) for block in blocks]
-        return [columns for columns in found if len(columns)]
+def kurtosis(problem: Problem) -> Floats:
+    """Of each penalised column; 1 for those of a factor, which must be treated alike."""
+    moments, penalty, origin = problem.moments, problem.penalty, problem.rows.origin
+    sd = np.sqrt(moments.x_variance)
+    powers = problem.source.fold(partial(_powers, origin, inverse(sd)), operator.add)
+    shift = (moments.x_mean - penalty.origin) * inverse(sd)
+    second, third, fourth = powers / moments.weight
+    found = fourth - 4 * shift * third + 6 * shift**2 * second - 3 * shift**4
+    return np.where(penalty.pool < 0, found, 1.0)[penalty.penalized].clip(1)
 
 
-def _centred(axes: Axes, responses: Floats) -> Floats:
-    return responses - axes.free.u() @ axes.free.project(responses)
+def _powers(origin: Floats, units: Floats, batch: Batch) -> Floats:
+    """Weighted sums of the second to fourth powers of the columns, from the origin, in units."""
+    sums = np.zeros((3, batch.width))
+    weights = np.ones(batch.length) if batch.weights is None else batch.weights
+    for rows, values in batch.unweighted().pieces(origin):
+        power = values = values[:, : batch.width] * units
+        for total in sums:
+            power = power * values
+            total += weights[rows] @ power
+    return sums
+
+
+def with_heavy_tails(problem: Problem, kurtosis: Floats) -> Problem:
+    """With scales of at least ``sd * sqrt(kurtosis / 4)``.
+
+    A few rows make the sd of a heavy-tailed column, and they alone would set its coefficient.
+    """
+    penalty = problem.penalty
+    at = penalty.penalized
+    ratios = np.maximum(problem.moments.x_variance[at] * kurtosis / 4 / penalty.scale[at] ** 2, 1)
+    ratios[penalty.pool[at] >= 0] = 1.0
+    if not penalty.standardize or (ratios == 1).all():
+        return problem
+    return problem.under(penalty.times(ratios))
+
+
+def learn_ratios(common: Problem, k: float, kurtosis: Floats) -> Floats:
+    """What to multiply each penalised column's penalty by, from the common fit at k."""
+    require_rows(common, "Learning individual penalties")
+    axes, slopes = common.spectrum.axes, common.spectrum.slopes(np.array([k]))[:, 0]
+    assert axes.penalized.matrix is not None
+    y = axes.centred(common.y)[:, 0]
+    return 1 / _prior_variances(common, axes.penalized.matrix, y, slopes, common.nobs, kurtosis)
+
+
+def _prior_variances(
+    common: Problem, z: Floats, y: Floats, slopes: Floats, nobs: int, kurtosis: Floats
+) -> Floats:
+    """Relative prior variances, from centred columns z, centred y and the common fit's slopes."""
+    if not len(slopes):
+        return np.ones(0)
+    pool = common.penalty.pool[common.penalty.penalized]
+
+    def pooled(values: Floats) -> Floats:
+        """With the columns of each factor's term replaced by their mean."""
+        means = np.bincount(pool + 1, values) * inverse(np.bincount(pool + 1))
+        return np.where(pool < 0, values, means[pool + 1])
+
+    y = y / (squares(y) or 1.0) ** 0.5, squares(y) or 1.0
+    lengths = pooled(squares(z, axis=-2))
+    lengths[lengths < 100 * pooled(common.noise[1] ** 2)] = 0.0
+    # The squared correlation with y is stable under collinearity; the squared standardised
+    # coefficient speaks for a column that matters only beside others; 1 / n is their noise.
+    evidence = pooled((y[0] @ z) ** 2) * inverse(lengths) + pooled(slopes**2) * lengths / y[1]
+    variances = evidence + 1 / max(nobs - common.spectrum.n_unpenalized + 1, 1)
+    variances /= variances.mean()
+    # A column whose length comes from one row would be extrapolated from that row.
+    n = common.nobs
+    return variances * np.maximum((n - kurtosis) / (n - 1), 1 / n) ** ONE_ROW
+
+
+ONE_ROW = 1
+
+
+def relearnt_msep(
+    common: Assessment, kurtosis: Floats, k: float, seed: int, uncharged: float
+) -> float:
+    """The MSEP of the whole procedure, which has seen y in learning its penalties.
+
+    It is the common fit's, times the ratio of the two fits' errors in a cross-validation in which
+    each split learns its own penalties. The ratio does not suffer from the smaller training sets.
+    """
+    problem, splitter = common.bootstrap.problem, common.splitter
+    if splitter.leaves_one_row_out or (splitter.unit is None and not common.validation):
+        splitter = random_folds(problem, min(10, problem.nobs), default_rng(seed))
+    spectrum, totals = problem.spectrum, np.zeros(2)
+    m, to_columns = spectrum.n_unpenalized, spectrum.d[:, None] * spectrum.axes.v.T
+    observed = np.concatenate([np.zeros(m), spectrum.c, [1.0]])
+    for stack in Splits(problem, splitter):
+        y, axes = stack.responses(observed), stack.axes
+        loss = stack.loss(*y)
+        totals[0] += loss(np.array([common.k]))[stack.n_test > 0].sum()
+        gains = loss.gains(np.array([common.k]))[:, 0]
+        slopes = spectrum.axes.v @ axes.penalized.combine((gains * loss.c).mT)
+        for at in np.flatnonzero(stack.n_test):
+            sides = [
+                Side(s.rows[at, None], s.counts[at, None], None) for s in (stack.train, stack.test)
+            ]
+            columns = [side.rows[..., m:-1] @ to_columns for side in sides]
+            base = axes.unpenalized.u()[at]
+            z, centred = (v - base @ (base.T @ v) for v in (columns[0][0], y[0][at, :, 0]))
+            nobs = int(stack.train.counts[at])
+            sd = np.sqrt(_prior_variances(problem, z, centred, slopes[at, :, 0], nobs, kurtosis))
+            own = Stack.of(*sides, m, [side * sd for side in columns], problem.noise[1] * sd)
+            totals[1] += own.loss(y[0][at, None], y[1][at, None])(np.array([k])).sum()
+    return common.msep * totals[1] / totals[0] if totals[0] and common.msep > 1e-20 else uncharged

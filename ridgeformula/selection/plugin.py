@@ -30,7 +30,7 @@ class LW:
     def select(self, problem: Problem, rng: Generator) -> Selection:
         spectrum = problem.spectrum
         # MASS's n is a column's sum of squares. Taken as that, it suits weights and any scaling.
-        length = float(squares(spectrum.d)) / max(len(problem.scaling.penalized), 1)
+        length = float(squares(spectrum.d)) / max(len(problem.penalty.penalized), 1)
         return _rule("LW", spectrum, float(squares(spectrum.c)) / (length or 1.0))
 
 
@@ -46,4 +46,4 @@ def _rule(name: str, spectrum: Spectrum, signal: float) -> Selection:
             "Use 'prk', 'gcv', 'loocv' or 'reml'."
         )
     noise = (len(spectrum.d) - 2) * spectrum.ols_rss / spectrum.ols_df
-    return Selection(noise / signal if signal else np.inf, name)
+    return Selection(max(noise / signal, spectrum.k_floor) if signal else np.inf, name)

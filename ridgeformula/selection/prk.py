@@ -12,31 +12,27 @@ from numpy.random import Generator
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError, as_penalty, check_choice, check_count, check_share
-from ridgeformula.selection.base import (
-    Bootstrap,
-    Selection,
-    best_k,
-    display_grid,
-)
-from ridgeformula.selection.bootstrap import Pilot, Plan, Resamples, msep_curve, resample
+from ridgeformula.resampling.assessment import Assessment, bootstrap_of
+from ridgeformula.resampling.bootstrap import Bootstrap, require_rows
+from ridgeformula.resampling.splitters import at_random
+from ridgeformula.selection.base import Selection, best_k
 
 
 @dataclass(frozen=True)
 class PrK:
-    """Choose k by the PrK bootstrap (Luebke, Czogiel and Weihs, 2004).
+    """Choose k by the PrK bootstrap.
 
-    A pilot fit stands in for the truth. The rows are split at random into training and test
-    rows, and each split gets new responses: the pilot's fitted values plus resampled errors.
-    Each response has its own best k, called k_i.
+    A pilot fit stands in for the truth, and new responses are its fitted values plus resampled
+    errors. PrK takes the k that predicts them best on rows that were left out of the fit.
 
     Parameters
     ----------
-    n_splits : int
-        Splits into training and test rows.
-    n_reps : int
-        Responses drawn for each split.
-    test_size : float
-        The share of the rows to test on.
+    n_splits, n_reps : int
+        ``n_splits * n_reps`` responses are drawn, and each has its own best k, called k_i.
+        With `test_size`, there are `n_reps` for each of `n_splits` random splits.
+    test_size : float, optional
+        Test on this share of the rows, at random, as in the paper. By default the splits are the
+        model's: each row left out in turn, or by group, or forward in time.
     statistic : {"msep", "mean", "median"} or callable
         "msep" takes the k with the least mean squared error of prediction. The others reduce
         the k_i to one number. Some k_i are infinite, so "mean" needs a finite `k_max`.
@@ -44,6 +40,15 @@ class PrK:
         "ridge" rescales its residuals to the error variance, and exists when p >= n too.
     k_max : float
         The largest k to consider.
+
+    See Also
+    --------
+    RidgeResults.msep, RidgeResults.k_distribution
+
+    References
+    ----------
+    Luebke, Czogiel and Weihs (2004), "A Computer Intensive Method for Choosing the Ridge
+    Parameter", Universität Dortmund.
 
     Examples
     --------
@@ -54,7 +59,7 @@ class PrK:
 
     n_splits: int = 20
     n_reps: int = 10
-    test_size: float = 1 / 3
+    test_size: float | None = None
     statistic: Literal["msep", "mean", "median"] | Callable[[Floats], float] = "msep"
     pilot: Literal["ridge", "ols"] = "ridge"
     k_max: float = np.inf
@@ -62,7 +67,8 @@ class PrK:
     def __post_init__(self) -> None:
         check_count("n_splits", self.n_splits, most=10_000)
         check_count("n_reps", self.n_reps, most=10_000)
-        check_share("test_size", self.test_size)
+        if self.test_size is not None:
+            check_share("test_size", self.test_size)
         check_choice("pilot", self.pilot, ("ridge", "ols"))
         if not callable(self.statistic):
             check_choice(
@@ -85,42 +91,43 @@ class PrK:
         >>> PrK.paper().statistic, PrK.paper().pilot, PrK.paper().k_max
         ('mean', 'ols', 1000.0)
         """
-        return cls(statistic="mean", pilot="ols", k_max=1000.0)
+        return cls(test_size=1 / 3, statistic="mean", pilot="ols", k_max=1000.0)
 
-    def select(self, problem: Problem, rng: Generator, pilot: Pilot | None = None) -> Selection:
-        resamples = self._resample(problem, rng, pilot)
-        k = self._reduce(problem, resamples)
-        bootstrap = _describe(problem, resamples, k)
-        name = self.statistic if isinstance(self.statistic, str) else "custom statistic"
-        settings = (
-            f"{self.n_splits} splits x {self.n_reps} responses, test share {self.test_size:.3g}, "
-            f"{'ridge' if self.pilot == 'ridge' else 'OLS'} pilot, "
-            f"{'least MSEP' if name == 'msep' else name + ' of the k_i'}"
+    def select(self, problem: Problem, rng: Generator) -> Selection:
+        require_rows(problem, "The PrK bootstrap")
+        splitter = None
+        if self.test_size is not None:
+            if problem.source.n_groups or problem.source.n_times:
+                raise RidgeError(
+                    "test_size splits the rows at random, which would ignore the model's groups or "
+                    "time. Use PrK() without it."
+                )
+            splitter = at_random(problem, self.n_splits, self.test_size, rng)
+        shape = self.n_splits, self.n_reps
+        return self.choose(
+            bootstrap_of(problem, rng, splitter, shape=shape, k_max=self.k_max, given=self.pilot)
         )
-        settings += f", k <= {self.k_max:g}" * bool(self.k_max < np.inf)
-        return Selection(k, "PrK", settings, bootstrap.curve, bootstrap=bootstrap)
 
-    def assess(
-        self, problem: Problem, k: float, rng: Generator, pilot: Pilot | None = None
-    ) -> Bootstrap:
-        """Run the bootstrap for a k that was chosen in another way."""
-        return _describe(problem, self._resample(problem, rng, pilot), k)
-
-    def _resample(self, problem: Problem, rng: Generator, pilot: Pilot | None) -> Resamples:
-        pilot = pilot or Pilot.of(problem, self.pilot)
-        plan = Plan.of(problem, self.n_splits, self.test_size, rng)
-        return resample(problem, plan, pilot, self.n_reps, self.k_max, rng)
-
-    def _reduce(self, problem: Problem, resamples: Resamples) -> float:
+    def choose(self, bootstrap: Bootstrap) -> Selection:
+        k_range = bootstrap.k_range
         if self.statistic == "msep":
-            return best_k(resamples.msep, problem.spectrum, resamples.k_range)
-        named: dict[object, Callable[[Floats], object]] = {"mean": np.mean, "median": np.median}
-        statistic = self.statistic if callable(self.statistic) else named[self.statistic]
-        k = as_penalty("The statistic of the k_i", statistic(resamples.ks.flatten()))
-        return max(k, resamples.k_range.lower)
+            k = best_k(bootstrap.msep, bootstrap.problem.spectrum, k_range)
+        else:
+            named: dict[object, Callable[[Floats], object]] = {"mean": np.mean, "median": np.median}
+            statistic = self.statistic if callable(self.statistic) else named[self.statistic]
+            k = as_penalty("The statistic of the k_i", statistic(bootstrap.ks.flatten()))
+            k = max(k, k_range.lower)
+        return Selection(k, "PrK", self._settings, assessment=Assessment(bootstrap, k))
 
-
-def _describe(problem: Problem, resamples: Resamples, k: float) -> Bootstrap:
-    ks = display_grid(problem.spectrum, k)
-    curve = msep_curve(ks, resamples.by_split(ks))
-    return Bootstrap(resamples.ks, curve, curve.at(k), resamples.n_train)
+    @property
+    def _settings(self) -> str:
+        name = self.statistic if isinstance(self.statistic, str) else "custom statistic"
+        parts = [
+            f"{self.n_splits * self.n_reps:,} responses"
+            if self.test_size is None
+            else f"{self.n_splits} splits x {self.n_reps} responses",
+            *([] if self.test_size is None else [f"test share {self.test_size:.3g}"]),
+            f"{'ridge' if self.pilot == 'ridge' else 'OLS'} pilot",
+            "least MSEP" if name == "msep" else f"{name} of the k_i",
+        ]
+        return ", ".join(parts) + f", k <= {self.k_max:g}" * bool(self.k_max < np.inf)

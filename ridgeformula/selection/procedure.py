@@ -2,50 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
-from typing import cast
+from typing import Any, NamedTuple, cast
 
 from numpy.random import Generator, default_rng
 
-from ridgeformula.core.arrays import Floats
-from ridgeformula.core.inference import Fit
+from ridgeformula.core.arrays import Ints
+from ridgeformula.core.covariance import Covariance
+from ridgeformula.core.fit import Fit
 from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError, as_penalty, brief, check_choice, listing, suggestion
-from ridgeformula.selection import METHODS
-from ridgeformula.selection.base import Bootstrap, Selection, Selector
+from ridgeformula.progress import showing, track
+from ridgeformula.resampling.assessment import Assessment, bootstrap_of
+from ridgeformula.selection import METHODS, individual
+from ridgeformula.selection.base import Selection, Selector
+from ridgeformula.selection.blocks import charged_msep, learn_blocks
 from ridgeformula.selection.fixed import FixedEDF, FixedK
-from ridgeformula.selection.individual import Individual
 from ridgeformula.selection.prk import PrK
+from ridgeformula.selection.reml import REML
 
 
-@dataclass(frozen=True)
-class Reweighting:
-    """Individual penalties, and the common fit's figures that keep their intervals honest."""
-
-    ratios: Floats  # each penalised column's penalty over k
-    scale: float
-    df_interval: float
-
-
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     problem: Problem  # under the penalties of the fit
     selection: Selection
-    assess: Callable[[], Bootstrap]  # runs the bootstrap, for a selection that has none
-    reweighting: Reweighting | None = None
+    assessment: Assessment
+    common: Fit | None = None  # the fit from which individual penalties were learnt
 
     @property
     def fit(self) -> Fit:
-        return Fit(self.problem.scaling, self.problem.spectrum, self.selection.k)
+        return Fit(self.problem.penalty, self.problem.spectrum, self.selection.k)
+
+    @property
+    def posterior(self) -> Covariance:
+        fit = self.fit
+        if self.common is None:
+            return Covariance(fit, "posterior", fit.error_variance, fit.df_interval)
+        # Penalties learnt from y make the error variance too small, and the common fit's holds
+        # the bias that they remove.
+        scale = max(fit.error_variance, (fit.error_variance + self.common.error_variance) / 2)
+        return Covariance(fit, "posterior", scale, self.common.df_interval)
 
 
 @dataclass(frozen=True)
 class Procedure:
     selector: Selector
-    individual: bool
+    individual: bool = False
+    blocks: Mapping[str, Ints] | None = None  # each one's positions among [1, predictors]
 
     @classmethod
     def of(
@@ -55,6 +60,7 @@ class Procedure:
         k: object = None,
         edf: object = None,
         individual: bool = False,
+        blocks: Mapping[str, Ints] | None = None,
     ) -> Procedure:
         check_choice("individual", individual, (True, False))
         ways = {"method": method, "k": k, "edf": edf}
@@ -67,38 +73,73 @@ class Procedure:
                 "fit(KFold(ks=...)) chooses among them."
             )
         if k is not None:
-            return cls(FixedK(as_penalty("k", k)), individual)
-        if edf is not None:
-            return cls(FixedEDF(as_penalty("edf", edf)), individual)
-        return cls(_selector("prk" if method is None else method), individual)
+            selector: Selector = FixedK(as_penalty("k", k))
+        elif edf is not None:
+            selector = FixedEDF(as_penalty("edf", edf))
+        else:
+            selector = _selector("prk" if method is None else method)
+        if blocks is not None and individual:
+            raise RidgeError("blocks and individual each learn the penalties. Give only one.")
+        if blocks is not None and not isinstance(selector, PrK | REML):
+            raise RidgeError(
+                "blocks are learnt by 'prk' or 'reml'. For another method, give each term its "
+                "penalty with penalty_factor= on the model."
+            )
+        return cls(selector, bool(individual), blocks)
+
+    def run_each(self, problems: list[Problem], seed: int) -> list[Outcome]:
+        """For responses that share their axes."""
+        if len(problems) == 1:
+            return [self.run(problems[0], seed)]
+        outcomes = []
+        for problem in track(problems, "Responses"):
+            with showing(False):
+                outcomes.append(self.run(problem, seed))
+        return outcomes
 
     def run(self, problem: Problem, seed: int) -> Outcome:
-        selection = self._select(problem, seed)
-        common = Outcome(problem, selection, partial(_assess, problem, selection.k, seed))
-        if not self.individual:
-            return common
-        learnt = Individual(problem, selection.k)
-        selection = learnt.select(self.selector, selection, seed)
-        if isinstance(self.selector, FixedEDF):
-            selection = self._select(learnt.problem, seed)
-        prk = replace(self.selector, statistic="msep") if isinstance(self.selector, PrK) else PrK()
-        reweighting = Reweighting(learnt.ratios, common.fit.scale, common.fit.df_interval)
-        return Outcome(
-            learnt.problem, selection, partial(learnt.assess, prk, selection.k, seed), reweighting
-        )
+        if self.individual:
+            return self._with_individual_penalties(problem, seed)
+        if self.blocks is None:
+            return self._select(problem, seed)
+        problem, learnt = learn_blocks(problem, self.blocks, isinstance(self.selector, PrK))
+        outcome = self._select(problem, seed)
+        charge = partial(charged_msep, learnt, problem.nobs)
+        return outcome._replace(assessment=replace(outcome.assessment, charge=charge))
 
-    def _select(self, problem: Problem, seed: int) -> Selection:
+    def _select(self, problem: Problem, seed: int) -> Outcome:
         """Run the selector, which may be the user's own, and check what it returns."""
-        chosen, name = (
-            self.selector.select(problem, default_rng(seed)),
-            type(self.selector).__name__,
-        )
+        name = type(self.selector).__name__
+        chosen = self.selector.select(problem, default_rng(seed))
         selection = chosen if isinstance(chosen, Selection) else Selection(chosen, name)
-        return replace(selection, k=as_penalty(f"The k from {name}.select", selection.k))
+        k = as_penalty(f"The k from {name}.select", selection.k)
+        assessment = selection.assessment or Assessment(bootstrap_of(problem, default_rng(seed)), k)
+        return Outcome(problem, replace(selection, k=k, assessment=None), assessment)
 
-
-def _assess(problem: Problem, k: float, seed: int) -> Bootstrap:
-    return PrK().assess(problem, k, default_rng(seed))
+    def _with_individual_penalties(self, problem: Problem, seed: int) -> Outcome:
+        kurtosis = individual.kurtosis(problem)
+        common = self._select(individual.with_heavy_tails(problem, kurtosis), seed)
+        start, first = common.problem, common.assessment.bootstrap
+        ratios = individual.learn_ratios(start, common.selection.k, kurtosis)
+        learnt = start.under(start.penalty.times(ratios))
+        # A pilot fitted under the new penalties would take their luck for signal. So would the
+        # other methods' criteria, which therefore keep their k.
+        bootstrap = replace(
+            first, problem=learnt, given=first.pilot.moved(start.spectrum, learnt.spectrum)
+        )
+        if isinstance(self.selector, PrK):
+            selection = self.selector.choose(bootstrap)
+        elif isinstance(self.selector, FixedEDF):
+            selection = self.selector.select(learnt, default_rng(seed))
+        else:
+            floor = 0.0 if isinstance(self.selector, FixedK) else learnt.spectrum.k_floor
+            selection = replace(common.selection, k=max(common.selection.k, floor), mse=None)
+        validation = common.assessment.validation
+        if validation is not None:
+            validation = replace(validation, splits=replace(validation.splits, problem=learnt))
+        charge = partial(individual.relearnt_msep, common.assessment, kurtosis, selection.k, seed)
+        assessment = Assessment(bootstrap, selection.k, validation, charge)
+        return Outcome(learnt, replace(selection, assessment=None), assessment, common.fit)
 
 
 def _selector(method: object) -> Selector:
@@ -135,8 +176,8 @@ def as_seed(rng: int | Generator | None) -> int:
     return int(cast(int, rng)) if isinstance(rng, Real) else int(generator.integers(2**63))
 
 
-def as_procedures(methods: object) -> dict[str, Procedure]:
-    """Labelled procedures, from a list or a dict of methods or of `fit`'s arguments."""
+def as_arguments(methods: object) -> dict[str, dict[str, Any]]:
+    """Labelled arguments of `fit`, from a list or a dict of methods or of such arguments."""
     if isinstance(methods, Mapping):
         labelled = [(str(label), method) for label, method in methods.items()]
     else:
@@ -150,7 +191,7 @@ def as_procedures(methods: object) -> dict[str, Procedure]:
             "settings of one, label them: {'a': PrK(), 'b': PrK(n_splits=50)}."
         )
     return {
-        label: Procedure.of(**method) if isinstance(method, Mapping) else Procedure.of(method)
+        label: dict(method) if isinstance(method, Mapping) else {"method": method}
         for label, method in labelled
     }
 

@@ -9,7 +9,8 @@ from numpy.random import Generator
 
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.problem import Problem
-from ridgeformula.selection.base import Curve, Selection, best_k, display_grid, require_rows
+from ridgeformula.resampling.bootstrap import require_rows
+from ridgeformula.selection.base import Curve, Selection, best_k, display_grid
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,11 @@ class REML:
     def select(self, problem: Problem, rng: Generator) -> Selection:
         require_rows(problem, "REML", spare=2)
         spectrum = problem.spectrum
-        d2, df = spectrum.d**2, spectrum.n_distinct - spectrum.n_free
+        d2, df = spectrum.d**2, spectrum.n_distinct - spectrum.n_unpenalized
         if not len(d2) or (spectrum.ols_df and not spectrum.ols_rss):
-            return Selection(0.0, "REML")  # nothing to shrink, or no noise to shrink away
+            return Selection(
+                spectrum.k_floor, "REML"
+            )  # nothing to shrink, or no noise to shrink away
 
         def score(ks: Floats) -> Floats:
             """Minus the log likelihood, up to a constant, with the error variance profiled out."""
@@ -34,7 +37,7 @@ class REML:
         lower = spectrum.k_floor
         if spectrum.ols_df:
             ols_length = max(float(spectrum.c**2 @ (1 / d2)), np.finfo(float).tiny ** 0.5)
-            lower = min(spectrum.ols_rss / df / ols_length, d2[0]) / 4
+            lower = max(lower, min(spectrum.ols_rss / df / ols_length, d2[0]) / 4)
         k_range = spectrum.k_range(lower)
         k = best_k(score, spectrum, replace(k_range, small=min(lower, d2[-1])))
         ks = display_grid(spectrum, k)

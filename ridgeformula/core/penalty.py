@@ -1,0 +1,122 @@
+"""The penalty ``k * sum(ratio * (scale * b)^2)``, as a change of the columns' units."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from ridgeformula.core.arrays import EPS, Bools, Floats, Ints, Sparse
+from ridgeformula.core.moments import Moments, mean_and_variance
+from ridgeformula.core.rows import Rows
+from ridgeformula.core.steps import steps
+
+Standardize: TypeAlias = bool | Literal["columns"]
+
+# Of its step: the sd of an indicator with a share of 10%. Scaled by its own sd, a rarer one would
+# have almost no penalty, though the data say least about it.
+LEAST_SCALE = 0.3
+
+
+@dataclass(frozen=True)
+class PenaltySpec:
+    """What a model says about its penalty. Arrays have an entry for each of [1, predictors]."""
+
+    intercept: bool
+    standardize: Standardize
+    ratio: Floats  # the penalty over k; 0 for a column that has none
+    pool: Ints  # columns with the same number, from 0, come from one term with a factor; else -1
+    recoding: Sparse | None  # ``x @ recoding`` gives factors orthonormal contrasts
+    precision: Floats | float = EPS  # the relative rounding error that the columns came with
+
+    @property
+    def stepped(self) -> Bools:
+        """The columns whose scale depends on their step, if they have one."""
+        return (self.pool < 0) & (self.ratio > 0) & (self.standardize is True)
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """The linear map from rows ``[1, predictors] - origin`` to unpenalised and penalised columns.
+
+    After the map the penalty is ``k * ||b||^2``. `scale` and `ratio` are of the recoded columns.
+    """
+
+    intercept: bool
+    standardize: Standardize
+    origin: Floats
+    recoding: Sparse | None
+    pool: Ints
+    scale: Floats  # 0 for a constant column, which is left out and has the coefficient 0
+    ratio: Floats  # 0 for an unpenalised column; inf leaves a column out
+    blocks: dict[str, Ints] = field(default_factory=dict)  # columns that learnt one ratio
+
+    @classmethod
+    def learn(cls, spec: PenaltySpec, rows: Rows, moments: Moments) -> Penalty:
+        origin, scale = rows.origin[: rows.width], moments.spread(spec.intercept)
+        if spec.standardize is True:
+            scale = np.maximum(scale, LEAST_SCALE * steps(rows.few_values) * (scale > 0))
+        elif not spec.standardize:
+            scale[(scale > 0) & (spec.ratio > 0)] = 1.0
+        if spec.recoding is not None:
+            # The columns of a pool share a scale, so that no level is treated unlike the others.
+            pooled = np.flatnonzero(spec.pool >= 0)
+            columns, pool = spec.recoding[:, pooled], spec.pool[pooled]
+            mean, variance = mean_and_variance(
+                rows.x[:, 0], rows.x @ columns, origin @ columns, EPS
+            )
+            variance += 0 if spec.intercept else mean**2
+            scale[pooled] = np.sqrt(np.bincount(pool, variance)[pool] / np.bincount(pool)[pool])
+        return cls(
+            spec.intercept, spec.standardize, origin, spec.recoding, spec.pool, scale, spec.ratio
+        )
+
+    @cached_property
+    def unpenalized(self) -> Ints:
+        return np.flatnonzero((self.scale > 0) & (self.ratio == 0))
+
+    @cached_property
+    def penalized(self) -> Ints:
+        return np.flatnonzero((self.scale > 0) & (self.ratio > 0) & (self.ratio < np.inf))
+
+    @cached_property
+    def units(self) -> Floats:
+        """What each penalised column is divided by."""
+        return (self.scale * np.sqrt(self.ratio, where=self.scale > 0, out=self.scale * 0))[
+            self.penalized
+        ]
+
+    def apply(self, rows: Floats) -> tuple[Floats, Floats]:
+        """The unpenalised and the penalised columns of rows (n, [1, predictors] - origin)."""
+        if not self.intercept:
+            rows = rows + rows[:, :1] * self.origin
+        if self.recoding is not None:
+            rows = rows @ self.recoding
+        penalized = rows[:, _as_slice(self.penalized)] * (1 / self.units)
+        return rows[:, self.unpenalized] / self.scale[self.unpenalized], penalized
+
+    def undo(self, unpenalized: Floats, penalized: Floats) -> Floats:
+        """Coefficients of ``[1, predictors] - origin`` from scaled ones: `apply`, transposed."""
+        coefficients = np.zeros((len(self.scale), unpenalized.shape[1]))
+        coefficients[self.unpenalized] = unpenalized / self.scale[self.unpenalized, None]
+        coefficients[_as_slice(self.penalized)] = penalized / self.units[:, None]
+        if self.recoding is not None:
+            coefficients = self.recoding @ coefficients
+        if not self.intercept:
+            coefficients[0] = self.origin @ coefficients
+        return coefficients
+
+    def times(self, ratios: Floats) -> Penalty:
+        """With each penalised column's ratio multiplied. Those of a pool must be alike."""
+        ratio = self.ratio.copy()
+        ratio[self.penalized] *= ratios
+        return replace(self, ratio=ratio)
+
+
+def _as_slice(index: Ints) -> slice | Ints:
+    """A slice where the index is one: it saves a copy."""
+    if len(index) and index[-1] - index[0] == len(index) - 1:
+        return slice(index[0], index[-1] + 1)
+    return index

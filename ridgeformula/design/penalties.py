@@ -1,0 +1,111 @@
+"""What the user's options say about each term's penalty."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from ridgeformula.core.arrays import Floats, Ints
+from ridgeformula.core.penalty import PenaltySpec, Standardize
+from ridgeformula.design.recoding import pools, recoding
+from ridgeformula.design.spec import Design
+from ridgeformula.errors import RidgeError, as_penalty, brief, suggestion
+
+MAX_BLOCKS = 200
+_WIDEST_FACTOR = 1e12
+
+
+def penalty_spec(
+    design: Design,
+    unpenalized: object,
+    penalty_factor: object,
+    standardize: Standardize,
+    precision: Floats | float,
+) -> PenaltySpec:
+    if not isinstance(penalty_factor, Mapping | None) and not hasattr(penalty_factor, "items"):
+        raise RidgeError(
+            "penalty_factor maps terms to numbers, as in {'age': 0.5}, not "
+            f"{brief(penalty_factor)}."
+        )
+    factors = dict.fromkeys((find_term(design, n, "unpenalized") for n in _names(unpenalized)), 0.0)
+    for name, value in () if penalty_factor is None else penalty_factor.items():  # type: ignore[attr-defined]
+        term = find_term(design, name, "penalty_factor")
+        factor = as_penalty(f"The penalty_factor of {term!r}", value)
+        if factor and not 1 / _WIDEST_FACTOR <= factor <= _WIDEST_FACTOR:
+            raise RidgeError(
+                f"The penalty_factor of {term!r} must be 0, or from 1e-12 to 1e12. For no effect "
+                "at all, leave the term out."
+            )
+        if factors.setdefault(term, factor) != factor:
+            raise RidgeError(f"{term!r} is given two penalty factors. Keep one of them.")
+    ratio = np.ones(len(design.names))
+    for term, factor in factors.items():
+        ratio[design.terms[term]] = factor
+    return PenaltySpec(
+        design.anchor is not None,
+        standardize,
+        np.append(0.0, ratio[design.others]),
+        pools(design),
+        recoding(design) if standardize is True else None,
+        precision,
+    )
+
+
+def block_columns(design: Design, blocks: object, ratio: Floats) -> dict[str, Ints]:
+    """Each block's positions among [1, predictors], in the order of the formula."""
+    columns = {term: at[ratio[at] > 0] for term, at in design.term_columns.items()}
+    rest = {term: at for term, at in columns.items() if len(at)}
+    if isinstance(blocks, str) and blocks == "terms":
+        found = rest
+    elif isinstance(blocks, Mapping) and blocks:
+        found = {}
+        for name, names in blocks.items():
+            terms = list(dict.fromkeys(find_term(design, n, "blocks") for n in _names(names)))
+            for term in terms:
+                if term not in rest:
+                    cause = "is in two blocks" if len(columns[term]) else "carries no penalty"
+                    raise RidgeError(f"The term {term!r} {cause}. Take it out of {name!r}.")
+            if not terms:
+                raise RidgeError(f"The block {name!r} is empty. Give it terms, or leave it out.")
+            found[str(name)] = np.sort(np.concatenate([rest.pop(term) for term in terms]))
+        if rest and "other" in found:
+            raise RidgeError("The terms in no block make up the block 'other'. Rename yours.")
+        found |= {"other": np.sort(np.concatenate(list(rest.values())))} if rest else {}
+    else:
+        raise RidgeError(
+            "blocks is 'terms', or maps names to terms, as in {'markers': ['m1', 'm2'], "
+            f"'cage': ['cage']}}, not {brief(blocks)}."
+        )
+    if "residual" in found:
+        raise RidgeError("variance_components has a row 'residual'. Give the block another name.")
+    if len(found) > MAX_BLOCKS:
+        raise RidgeError(
+            f"There are {len(found):,} blocks, and the limit is {MAX_BLOCKS}. Put terms together, "
+            "or use individual=True for a penalty for each predictor."
+        )
+    return dict(sorted(found.items(), key=lambda block: block[1][0]))
+
+
+def _names(given: object) -> list[object]:
+    listed = isinstance(given, Iterable) and not isinstance(given, str)
+    return list(given) if listed else [] if given is None else [given]  # type: ignore[call-overload]
+
+
+def find_term(design: Design, name: object, option: str) -> str:
+    """A term, whatever its spaces, its backticks and the order of its parts. A column's name will
+    do for the one term that makes it a factor."""
+
+    def key(text: str) -> list[str]:
+        return sorted("".join(text.replace("`", "").replace("'", '"').split()).split(":"))
+
+    text = str(name)
+    if text in design.terms:
+        return text
+    for spelling in (text, f"C({text})", f"factor({text})", f"as.factor({text})"):
+        for term in design.terms:
+            if key(term) == key(spelling):
+                return term
+    raise RidgeError(
+        f"{option} names {text!r}, which is no term. {suggestion(text, design.terms, 'terms')}"
+    )

@@ -1,0 +1,88 @@
+"""How well the fit at a k predicts, whatever chose that k."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from ridgeformula.core.arrays import Floats
+from ridgeformula.core.problem import Problem
+from ridgeformula.resampling.bootstrap import Bootstrap
+from ridgeformula.resampling.curves import Curve, display_grid
+from ridgeformula.resampling.held_out import HeldOutBootstrap
+from ridgeformula.resampling.leave_one_out import LeaveOneOutBootstrap
+from ridgeformula.resampling.splitters import Splitter, splitter_of
+from ridgeformula.resampling.validation import CrossValidation
+
+
+def bootstrap_of(
+    problem: Problem, rng: Generator, splitter: Splitter | None = None, **options: Any
+) -> Bootstrap:
+    """The bootstrap on a splitter's splits, by default the model's."""
+    splitter = splitter or splitter_of(problem.source, rng)
+    kind = LeaveOneOutBootstrap if splitter.leaves_one_row_out else HeldOutBootstrap
+    return kind(problem, splitter, rng.bit_generator.state, **options)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Each figure is computed on first use."""
+
+    bootstrap: Bootstrap
+    k: float
+    validation: CrossValidation | None = None  # the user's folds, which then give the error
+    charge: Callable[[float], float] | None = None  # the MSEP, once penalties learnt are paid for
+
+    @property
+    def splitter(self) -> Splitter:
+        return self.validation.splits.splitter if self.validation else self.bootstrap.splitter
+
+    @property
+    def splits(self) -> str:
+        return self.splitter.description
+
+    @property
+    def df(self) -> float | None:
+        """The degrees of freedom of the MSEP if intervals take their width from it, else None."""
+        return self.splitter.df if self.validation or self.splitter.shared_errors else None
+
+    def uncharged(self) -> float:
+        if self.validation is None:
+            return float(self.bootstrap.msep(np.array([self.k]))[0])
+        return float(self.validation.mse(np.array([self.k]))[0]) / self.bootstrap.problem.y_variance
+
+    @cached_property
+    def msep(self) -> float:
+        """The mean squared error of prediction, over var(y)."""
+        return self.uncharged() if self.charge is None else self.charge(self.uncharged())
+
+    @cached_property
+    def curve(self) -> Curve:
+        problem = self.bootstrap.problem
+        ks = display_grid(problem.spectrum, self.k)
+        if self.validation is None:
+            curve = self.bootstrap.curve(ks)
+        else:
+            found = self.validation.curve(ks).times(1 / problem.y_variance)
+            curve = Curve(f"{found.name} / var(y)", ks, found.scores, found.errors)
+        return curve if self.charge is None else curve.times(self.msep / (curve.at(self.k) or 1.0))
+
+    @property
+    def ks(self) -> Floats:
+        """The k_i: (splits, replications)."""
+        return self.bootstrap.ks
+
+
+class SavedAssessment(NamedTuple):
+    """The figures of an `Assessment`, without the rows."""
+
+    splits: str
+    df: float | None
+    msep: float
+    curve: Curve
+    ks: Floats

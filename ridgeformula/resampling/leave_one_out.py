@@ -1,0 +1,108 @@
+"""The bootstrap on the n splits that leave one row out, which need no new decomposition.
+
+With f the pilot's fitted values, s2 its error variance and H the hat matrix, row i contributes
+``(((I - H) f)_i^2 + s2 ((I - H)^2)_ii) / (1 - H_ii)^2``.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property, partial
+
+import numpy as np
+
+from ridgeformula.core.arrays import Floats, chunks, squares
+from ridgeformula.core.deletion import least_shrinkage, ols_slack, predictable
+from ridgeformula.core.rotation import RotatedRows
+from ridgeformula.core.search import minimize_over_k
+from ridgeformula.core.spectrum import Spectrum
+from ridgeformula.progress import track
+from ridgeformula.resampling.bootstrap import MSEP, Bootstrap
+from ridgeformula.resampling.curves import Curve
+from ridgeformula.resampling.pilot import Pilot, averaged_pilot
+
+# With more rows, their mean leverage stands in for each one's, and the spectrum is all it takes.
+FEW_ROWS = 256
+
+
+class LeaveOneOutBootstrap(Bootstrap):
+    @property
+    def _by_row(self) -> bool:
+        """A row whose copy stays in the training rows is not really left out."""
+        return self.problem.nobs <= FEW_ROWS and not self.problem.spectrum.copies
+
+    @cached_property
+    def _rotated(self) -> RotatedRows:
+        return RotatedRows(self.problem)
+
+    @cached_property
+    def _rows(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """U', its squares, and ``1 - leverage`` and the residuals at k = 0."""
+        spectrum, rows = self.problem.spectrum, self._rotated.values
+        if spectrum.n_unpenalized > self.problem.penalty.intercept:
+            rows = rows[predictable(rows, spectrum)]
+        u = rows[:, spectrum.n_unpenalized : -1].T
+        return u, u**2, *ols_slack(rows, spectrum)
+
+    def _ridge_pilot(self) -> Pilot:
+        def loocv(shrinkage: Floats) -> Floats:
+            u, u2, slack, error = self._rows
+            return squares((shrinkage * spectrum.c @ u + error) / (shrinkage @ u2 + slack))
+
+        spectrum = self.problem.spectrum
+        return averaged_pilot(spectrum, loocv if self._by_row else None)
+
+    def _by_split(self, ks: Floats) -> Floats:
+        """(ks, rows)."""
+        pilot, (u, u2, slack, _) = self.pilot, self._rows
+        shrinkage, unit = least_shrinkage(self.problem.spectrum, ks).T, self.problem.y_variance
+        errors = (shrinkage * (pilot.signal / unit**0.5) @ u) ** 2
+        errors += pilot.variance / unit * (shrinkage**2 @ u2 + slack)
+        errors /= (shrinkage @ u2 + slack) ** 2
+        return errors
+
+    def msep(self, ks: Floats) -> Floats:
+        if self._by_row:
+            errors = self._by_split(ks)
+            return errors.sum(axis=1) / errors.shape[1]
+        spectrum, pilot = self.problem.spectrum, self.pilot
+        n, variance = spectrum.n_distinct, pilot.variance * spectrum.nobs / spectrum.n_distinct
+        gcv = _gcv(spectrum, pilot.signal**2 + variance, spectrum.ols_df * variance, ks)
+        return gcv * (n * (n - 1) / (spectrum.nobs - 1) / self.problem.y_variance)
+
+    def curve(self, ks: Floats) -> Curve:
+        if not self._by_row:
+            return Curve(MSEP, ks, self.msep(ks))
+        errors = self._by_split(ks)
+        return Curve(MSEP, ks, errors.mean(axis=1), errors.std(1, ddof=1) / errors.shape[1] ** 0.5)
+
+    def _draw_ks(self) -> Floats:
+        """Each response's test error is taken at the mean leverage."""
+        spectrum, pilot, rng, k_range = self.problem.spectrum, self.pilot, self._rng(), self.k_range
+        ks = np.full(self.shape[0] * self.shape[1], k_range.lower)
+        if k_range.lower >= k_range.upper:
+            return ks.reshape(self.shape)
+        errors = pilot.errors(self._rotated) if self._by_row else None
+        for part in track(chunks(len(ks), 6 * spectrum.rank + 50, least=8), "Bootstrap"):
+            count = part.stop - part.start
+            if errors is None:  # sums of many resampled errors are normal
+                variance = pilot.variance * spectrum.nobs / spectrum.n_distinct
+                noise = rng.normal(scale=variance**0.5, size=(count, len(spectrum.d)))
+                ols_rss = variance * rng.gamma(spectrum.ols_df / 2, 2, count)
+            else:
+                drawn = errors[rng.integers(len(errors), size=(count, len(errors)))]
+                on_axes = drawn @ self._rotated.values[:, :-1]
+                noise = on_axes[:, spectrum.n_unpenalized :]
+                ols_rss = (squares(drawn) - squares(on_axes)).clip(0) * (spectrum.ols_df > 0)
+            score = partial(_gcv, spectrum, (pilot.signal + noise) ** 2, ols_rss[:, None])
+            ks[part] = minimize_over_k(score, k_range)
+        return ks.reshape(self.shape)
+
+
+def _gcv(spectrum: Spectrum, c2: Floats, ols_rss: Floats | float, ks: Floats) -> Floats:
+    """``RSS / (n - edf)^2`` of responses with the squared coordinates c2: (..., axes)."""
+    least = 0.0 if spectrum.ols_df else 1e-14 * spectrum.d[-1] ** 2
+    shrinkage = spectrum.shrinkage(np.maximum(ks, least))
+    df = spectrum.ols_df + shrinkage @ np.ones(len(spectrum.d))
+    shrinkage *= shrinkage
+    rss = c2 @ shrinkage.T if ks.ndim == 1 else (shrinkage @ c2[..., None])[..., 0]
+    return (ols_rss + rss) / df**2

@@ -1,0 +1,129 @@
+"""The pilot: the fit that stands in for the truth, and the errors to add to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ridgeformula.core.arrays import Floats, squares
+from ridgeformula.core.rotation import RotatedRows
+from ridgeformula.core.spectrum import Spectrum
+from ridgeformula.errors import RidgeError
+from ridgeformula.resampling.curves import best_k
+from ridgeformula.resampling.validation import CrossValidation
+
+_STEP = 0.6  # of the grid in log k
+_CLOSER = np.linspace(-2 * _STEP, 2 * _STEP, 25)
+
+
+@dataclass(frozen=True)
+class Pilot:
+    signal: Floats  # its fitted values, on the penalised axes
+    variance: float  # of the errors
+    centred: bool = True  # whether its residuals are centred before they are resampled
+
+    @classmethod
+    def at(cls, spectrum: Spectrum, k: float, variance: float) -> Pilot:
+        return cls(spectrum.c * (1 - spectrum.shrinkage(k)), variance)
+
+    def moved(self, source: Spectrum, target: Spectrum) -> Pilot:
+        """The same fitted values, on the axes of the same rows under another penalty."""
+        fitted = source.axes.penalized.expand(self.signal[:, None])
+        return replace(self, signal=target.axes.penalized.project(fitted)[:, 0])
+
+    def fitted(self, spectrum: Spectrum) -> Floats:
+        """The combination of the rotated columns that gives the penalised part of its fit."""
+        return np.concatenate([np.zeros(spectrum.n_unpenalized), self.signal, [0.0]])
+
+    def residual(self, spectrum: Spectrum) -> Floats:
+        """The one that gives its residuals, scaled so that their mean square is `variance`."""
+        left = spectrum.c - self.signal
+        factor = np.sqrt(self.variance * spectrum.nobs / (spectrum.ols_rss + squares(left) or 1.0))
+        return factor * np.concatenate([np.zeros(spectrum.n_unpenalized), left, [1.0]])
+
+    def errors(self, rotated: RotatedRows) -> Floats:
+        """The errors to resample."""
+        errors = rotated.values @ self.residual(rotated.problem.spectrum)
+        if self.centred:
+            errors -= errors.sum() / len(errors)
+            errors *= np.sqrt(self.variance * len(errors) / (squares(errors) or 1.0))
+        return errors
+
+
+def averaged_pilot(spectrum: Spectrum, loocv: Callable[[Floats], Floats] | None) -> Pilot:
+    """The pilot whose edf is the mean over k, weighted by REML and by leave-one-out error together.
+
+    Either criterion alone has bad cases, and so has the minimum of both. `loocv` takes shrinkage
+    (ks, axes); without it, GCV stands in.
+    """
+    d2, c2, df = spectrum.d**2, spectrum.c**2, spectrum.n_distinct - spectrum.n_unpenalized
+    if not len(d2) or (spectrum.ols_df and not spectrum.ols_rss) or not c2.any():
+        return Pilot.at(spectrum, 0.0, spectrum.reml_variance(0.0))
+
+    def weigh(logs: Floats) -> tuple[Floats, Floats]:
+        shrinkage = spectrum.shrinkage(np.exp(logs))
+        squared, lost = shrinkage**2, shrinkage.sum(axis=1)
+        if loocv is None:
+            errors = (spectrum.ols_rss + squared @ c2) / (spectrum.ols_df + lost) ** 2
+        else:
+            errors = loocv(shrinkage)
+        deviance = df * (np.log(spectrum.ols_rss + shrinkage @ c2) + np.log(errors))
+        deviance -= np.log(shrinkage).sum(axis=1)
+        # The last factor is d edf / d log k, which makes the prior flat in edf.
+        return np.exp((deviance.min() - deviance) / 4) * (lost - squared.sum(axis=1)), lost
+
+    low = d2[-1] / 100
+    if spectrum.ols_df:  # with little noise, the weight lies far below every d^2
+        low = min(low, spectrum.ols_rss / df / (c2 @ (1 / d2)) / 100)
+    logs = np.arange(np.log(low), np.log(300 * d2[0]), _STEP)
+    weights, lost = weigh(logs)
+    if weights.max() > 0.45 * weights.sum():  # too sharp a peak for this grid
+        logs = logs[weights.argmax()] + _CLOSER
+        weights, lost = weigh(logs)
+    mean = weights @ lost / weights.sum()
+    # The log odds of the shrinkage are nearly a straight line in log k.
+    odds = np.log(np.append(lost, mean) / (len(d2) - np.append(lost, mean)))
+    k = float(np.exp(np.interp(odds[-1], odds[:-1], logs)))
+    return Pilot.at(spectrum, k, spectrum.reml_variance(k))
+
+
+def validated_pilot(validation: CrossValidation) -> Pilot:
+    """For dependent rows: the fit with the least error on the splits.
+
+    Its residuals are too small, since it has fitted part of the errors that rows share, and its
+    test errors too large, since they hold its own error. The variance is halfway, in logs.
+    """
+    spectrum = validation.splits.problem.spectrum
+    k = best_k(validation.mse, spectrum)
+    own, tested = spectrum.rss(k) / spectrum.nobs, validation.mse(np.array([k]))[0]
+    return Pilot.at(spectrum, k, float(own**0.5 * tested**0.5))
+
+
+def cautious_pilot(spectrum: Spectrum) -> Pilot:
+    """For random splits: the minimum of a criterion that charges more for edf than GCV does."""
+
+    def strict_gcv(ks: Floats) -> Floats:
+        return spectrum.rss(ks) / (spectrum.df_resid(ks) - 1) ** 2
+
+    def aicc(ks: Floats) -> Floats:
+        df = spectrum.df_resid(ks)
+        return np.log(spectrum.rss(ks) + 1e-300) + 2 * (spectrum.n_distinct - df + 1) / (df - 2)
+
+    # With few residual df for each axis, even the strict GCV often runs towards interpolation.
+    roomy = spectrum.ols_df >= 2 * len(spectrum.d)
+    score, least_df = (strict_gcv, 1.01) if roomy else (aicc, 2.01)
+    k = best_k(score, spectrum, spectrum.k_range(spectrum.k_for_df_resid(least_df)))
+    trace = spectrum.ols_df + squares(spectrum.shrinkage(k))  # tr((I - H)^2)
+    return Pilot.at(spectrum, k, float(spectrum.variance(spectrum.rss(k), trace)))
+
+
+def ols_pilot(spectrum: Spectrum) -> Pilot:
+    """The paper's, with its raw residuals."""
+    if not spectrum.ols_df:
+        raise RidgeError(
+            f"An OLS pilot passes through all {spectrum.nobs} rows and leaves no errors to "
+            "resample. Use PrK(pilot='ridge'), the default."
+        )
+    return Pilot(spectrum.c, spectrum.ols_rss / spectrum.nobs, centred=False)

@@ -1,0 +1,220 @@
+"""Who trains and who tests, and which rows share an error."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator, default_rng
+
+from ridgeformula.core.arrays import Ints
+from ridgeformula.core.batch import Batch, Source
+from ridgeformula.core.problem import Problem
+from ridgeformula.core.rotation import Labelling
+from ridgeformula.errors import RidgeError
+
+MAX_FOLDS = 10_000
+LEAST_GROUPS, LEAST_TIMES = 3, 6
+_FOLDS = 10
+_FEW_GROUPS = 30  # up to here each is left out in turn
+_MOST_UNITS = 240  # more independent signs than this tell nothing new, so units are merged
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """Splits of the rows into training and test rows.
+
+    Rows make up units, and units make up parts. A split trains on some parts and tests on others.
+    """
+
+    description: str
+    unit: Labelling | None  # each row's unit; None if each row is a unit and a part of its own
+    part: Ints  # each unit's part
+    pairs: Sequence[tuple[Ints, Ints]] | None = None  # None tests each part against all others
+    shared_errors: bool = False  # whether the rows of a unit are dependent
+    df: float = np.inf  # about how many independent test errors there are, if that is few
+
+    @property
+    def n_parts(self) -> int:
+        return int(self.part.max()) + 1
+
+    @property
+    def n_splits(self) -> int:
+        return self.n_parts if self.pairs is None else len(self.pairs)
+
+    @property
+    def leaves_one_row_out(self) -> bool:
+        return self.unit is None and self.pairs is None
+
+    def pair(self, split: int) -> tuple[Ints, Ints]:
+        """The parts that a split trains on, and those that it tests on."""
+        if self.pairs is None:
+            return np.delete(np.arange(self.n_parts), split), np.array([split])
+        return self.pairs[split]
+
+    def parts(self, batch: Batch) -> Ints:
+        """Each row's part."""
+        assert self.unit is not None
+        return self.part[self.unit(batch)]
+
+
+LEAVE_ONE_OUT = Splitter("leave-one-out", None, np.zeros(1, int))
+
+
+def check_dependence(source: Source) -> None:
+    """Refuse groups or times that are too few to split."""
+    if 0 < source.n_groups < LEAST_GROUPS:
+        raise RidgeError(
+            f"groups has {source.n_groups} label{'s' * (source.n_groups > 1)}, and predicting new "
+            f"groups takes at least {LEAST_GROUPS}. Leave out groups=, and make it a term."
+        )
+    if 0 < source.n_times < LEAST_TIMES:
+        raise RidgeError(
+            f"time has {source.n_times} distinct values, and forward splits take at least "
+            f"{LEAST_TIMES}. For a short panel, give groups= alone."
+        )
+    if source.n_times and source.horizon >= source.n_times // 2:
+        raise RidgeError(
+            f"horizon={source.horizon} leaves nothing to train on: tests start halfway through the "
+            f"{source.n_times:,} distinct times. Use a horizon below {source.n_times // 2:,}."
+        )
+
+
+def splitter_of(source: Source, rng: Generator) -> Splitter:
+    """The model's own splits."""
+    if source.n_times:
+        return forward(source, _FOLDS)
+    if source.n_groups:
+        return by_group(source, source.n_groups if source.n_groups <= _FEW_GROUPS else _FOLDS, rng)
+    return LEAVE_ONE_OUT
+
+
+def by_group(source: Source, n_folds: int, rng: Generator) -> Splitter:
+    """Folds of whole groups, or each group alone if there are no more groups than folds."""
+    count = source.n_groups
+    if n_folds >= count:
+        unit, part = np.arange(count), np.arange(count)
+        description = f"each of {count:,} groups left out"
+    else:
+        n_units = min(count, n_folds * max(_MOST_UNITS // n_folds, 1))
+        unit, part = rng.permutation(count) % n_units, np.arange(n_units) % n_folds
+        description = f"{count:,} groups in {n_folds:,} folds"
+    return Splitter(description, partial(_look_up, unit, "groups"), part, None, True, count - 1)
+
+
+def forward(source: Source, n_blocks: int) -> Splitter:
+    """Blocks of the later half of the times, each predicted from `horizon` times before it."""
+    count, horizon = source.n_times, source.horizon
+    later = count - count // 2
+    ends = count // 2 + np.arange(min(n_blocks, later) + 1) * later // min(n_blocks, later)
+    cuts = np.unique(np.concatenate([[0], ends, ends[:-1] - horizon + 1]))  # between the parts
+    # Errors are taken to be shared over a stretch that grows slowly with the series.
+    stretch = max(horizon, round(count ** (1 / 3)), count // _MOST_UNITS)
+    starts = np.concatenate(
+        [
+            np.linspace(start, end, max((end - start) // stretch, 1), endpoint=False).astype(int)
+            for start, end in pairwise(cuts)
+        ]
+    )
+    unit = np.searchsorted(starts, np.arange(count), "right") - 1
+    pairs = [
+        (
+            np.flatnonzero(cuts[1:] <= start - horizon + 1),
+            np.flatnonzero((start <= cuts[:-1]) & (cuts[:-1] < end)),
+        )
+        for start, end in pairwise(ends)
+    ]
+    description = f"{len(pairs)} forward blocks, horizon {horizon}"
+    part = np.searchsorted(cuts, starts, "right") - 1
+    df = max(later / horizon, 2)
+    return Splitter(description, partial(_look_up, unit, "time"), part, pairs, True, df)
+
+
+def at_random(problem: Problem, n_splits: int, test_size: float, rng: Generator) -> Splitter:
+    """Random splits of the rows or, where they are many, of a few random parts."""
+    unit, count, least_train = None, problem.nobs, problem.spectrum.n_unpenalized + 1
+    if problem.rows.is_root:
+        # Take the fewest parts of which a whole number makes up the test share.
+        counts = np.arange(12, 101)
+        misses = np.abs(np.round(counts * test_size).clip(1, counts - 1) / counts - test_size)
+        count, least_train = int(counts[np.maximum(misses, 0.005).argmin()]), 1
+        unit = partial(_deal, count, 0)
+    n_test = min(max(round(count * test_size), 1), count - least_train)
+    orders = (
+        rng.random(count).argsort().astype(np.min_scalar_type(count)) for _ in range(n_splits)
+    )
+    pairs = [(order[n_test:], order[:n_test]) for order in orders]
+    return Splitter(f"{n_splits:,} random splits", unit, np.arange(count), pairs)
+
+
+def random_folds(problem: Problem, n_folds: int, rng: Generator) -> Splitter:
+    """K folds that follow the model's time or groups, or else are random."""
+    source = problem.source
+    if source.n_times:
+        return forward(source, n_folds)
+    if source.n_groups:
+        return by_group(source, n_folds, rng)
+    if n_folds > problem.nobs:
+        raise RidgeError(
+            f"{n_folds} folds need as many rows, and there are {problem.nobs}. "
+            "Use KFold(n_folds=...) with fewer, or 'loocv'."
+        )
+    if source.in_memory:
+        unit = partial(_fixed, rng.permutation(problem.nobs) % n_folds)
+    else:
+        unit = partial(_deal, n_folds, int(rng.integers(2**63)))
+    return Splitter(f"{n_folds:,} random folds", unit, np.arange(n_folds))
+
+
+def given_folds(problem: Problem, folds: Any) -> Splitter:
+    """The user's own folds."""
+    found, pairs = problem.source.folds(folds), None
+    if isinstance(found, list):
+        labels, pairs = _as_parts(found, problem.nobs)
+    else:
+        labels = found
+    part = np.arange(labels.max() + 1)
+    count = len(part if pairs is None else pairs)
+    if count > MAX_FOLDS:
+        raise RidgeError(
+            f"folds has {count:,} labels; the limit is {MAX_FOLDS:,}. Merge some, or build the "
+            "model with groups=."
+        )
+    return Splitter(f"{count:,} given folds", partial(_fixed, labels), part, pairs)
+
+
+def _as_parts(
+    pairs: list[tuple[Ints, Ints]], nobs: int
+) -> tuple[Ints, list[tuple[Ints, Ints]] | None]:
+    """Each row's part, and the pairs in terms of parts: rows that are always together are one."""
+    labels = np.zeros(nobs, int)
+    if sum(len(test) for _, test in pairs) == nobs:
+        labels -= 1
+        for at, (train, test) in enumerate(pairs):
+            labels[test] = at if len(train) + len(test) == nobs else -1
+        if labels.min() >= 0:
+            return labels, None
+    for train, test in pairs:
+        labels = 3 * (labels - labels.min())
+        labels[train] += 1
+        labels[test] += 2
+        labels = (np.bincount(labels) > 0).cumsum()[labels] - 1
+    return labels, [(np.unique(labels[train]), np.unique(labels[test])) for train, test in pairs]
+
+
+def _look_up(table: Ints, key: str, batch: Batch) -> Ints:
+    return table[getattr(batch, key)]
+
+
+def _fixed(labels: Ints, batch: Batch) -> Ints:
+    return labels
+
+
+def _deal(count: int, seed: int, batch: Batch) -> Ints:
+    """Random parts of equal size."""
+    rng = default_rng([seed, batch.number])
+    return (rng.permutation(batch.length) + rng.integers(count)) % count

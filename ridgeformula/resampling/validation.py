@@ -1,0 +1,99 @@
+"""Cross-validation: the error with which the observed responses are predicted on some splits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ridgeformula.core.arrays import Floats, Ints, chunks, squares
+from ridgeformula.core.deletion import group_errors, residuals, stacks
+from ridgeformula.errors import RidgeError
+from ridgeformula.resampling.curves import Curve
+from ridgeformula.resampling.splits import Loss, Splits
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """The columns keep the scale of the whole data."""
+
+    splits: Splits
+
+    def mse(self, ks: Floats) -> Floats:
+        """The mean of the squared test errors, each times its row's weight."""
+        count, total, _, _ = self._sums(ks)
+        return total / count
+
+    def curve(self, ks: Floats) -> Curve:
+        """With the standard error that the spread of the folds' errors gives, as in glmnet."""
+        count, total, total_squares, folds = self._sums(ks)
+        mean, unit = total / count, self.splits.problem.y_variance
+        variance = np.maximum(total_squares / count - (mean / unit) ** 2, 0)
+        errors = unit * np.sqrt(variance / (folds - 1)) if folds[0] > 1 else None
+        one = self.splits.splitter.leaves_one_row_out
+        return Curve("Leave-one-out MSE" if one else "Cross-validated MSE", ks, mean, errors)
+
+    def _sums(self, ks: Floats) -> Floats:
+        splits = self.splits
+        spectrum, unit = splits.problem.spectrum, splits.problem.y_variance
+
+        def of_rows(rows: Floats) -> Floats:
+            total = np.zeros((4, len(ks)))
+            for part in chunks(len(rows), 4 * len(ks)):
+                errors, slacks = residuals(rows[part], spectrum, ks)
+                errors /= slacks
+                errors *= errors
+                total += _moments(errors, np.isfinite(slacks[:, 0]) * 1.0, unit)
+            return total
+
+        if splits.splitter.leaves_one_row_out:
+            sums = splits.rotated.total(of_rows)
+        else:
+            sums = sum((_moments(*fold, unit) for fold in self._folds(ks)), np.zeros((4, len(ks))))
+        if sums[3, 0] < (2 if splits.splitter.pairs is None else 1):
+            raise RidgeError(
+                "Cross-validation needs at least two folds whose rows the other folds can predict. "
+                "Give folds more than one label, and do not make each fold an unpenalised level."
+            )
+        return sums
+
+    def _folds(self, ks: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """Sums of squared errors (folds, ks), and how many errors each fold has."""
+        splits = self.splits
+        if self._small_folds is not None:
+            for _, rows in stacks(splits.rotated, self._small_folds, len(ks)):
+                yield group_errors(rows, splits.problem.spectrum, ks)
+        else:
+            for loss, n_test in self._kept or self._losses():
+                yield loss(ks)[:, 0], n_test
+
+    @cached_property
+    def _small_folds(self) -> Ints | None:
+        """Each row's fold, if deleting the folds from the whole fit costs less than refitting."""
+        splitter, problem = self.splits.splitter, self.splits.problem
+        if splitter.pairs is not None or splitter.n_parts <= 30 or not problem.source.in_memory:
+            return None
+        labels = self.splits.rotated.labels(splitter.parts)
+        sizes, rank = np.bincount(labels) * 1.0, problem.spectrum.rank
+        return labels if np.mean(sizes**2 * (rank + 10 * sizes)) < rank**3 / 2 + 3000 else None
+
+    def _losses(self) -> Iterator[tuple[Loss, Floats]]:
+        spectrum = self.splits.problem.spectrum
+        # The unpenalised part of y is left out, since every split fits it exactly.
+        observed = np.concatenate([np.zeros(spectrum.n_unpenalized), spectrum.c, [1.0]])
+        for stack in self.splits:
+            yield stack.loss(*stack.responses(observed)), stack.n_test * (stack.train.counts > 0)
+
+    @cached_property
+    def _kept(self) -> list[tuple[Loss, Floats]] | None:
+        return self.splits.keep(self._losses)
+
+
+def _moments(losses: Floats, counts: Floats, unit: float) -> Floats:
+    """Over the folds with any rows: the rows, the loss, the squared mean loss, and the folds."""
+    used, sums = counts > 0, np.empty((4, losses.shape[1]))
+    sums[0], sums[1], sums[3] = counts.sum(), used @ losses, used.sum()
+    sums[2] = squares(losses * (used / np.sqrt(counts.clip(1)) / unit)[:, None], axis=-2)
+    return sums

@@ -1,0 +1,70 @@
+"""The penalties read as variances: of blocks of coefficients, and of a factor's level effects."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from ridgeformula.core.arrays import Floats, Ints
+from ridgeformula.design.contrasts import columns
+from ridgeformula.design.spec import Product
+from ridgeformula.record import Record
+from ridgeformula.results.estimates import mean_weight
+
+
+def _blocks(record: Record) -> dict[str, Ints]:
+    penalty = record.fit.penalty
+    return penalty.blocks or {"penalized": np.flatnonzero(penalty.ratio > 0)}
+
+
+def variance_components(record: Record) -> pd.DataFrame:
+    fit, penalty = record.fit, record.fit.penalty
+    residual = fit.spectrum.reml_variance(fit.k)
+    prior = np.zeros(len(penalty.scale))  # the variance of each recoded column's coefficient
+    prior[penalty.penalized] = residual / fit.k / penalty.units**2 if fit.k else np.inf
+    spread = record.data.moments.spread(penalty.intercept)
+    if penalty.recoding is not None:
+        spread = np.where(penalty.pool < 0, spread, penalty.scale)
+    factors = {
+        (first, piece.width): piece.contrasts[0]
+        for piece, _, first in record.design.positions
+        if isinstance(piece, Product) and len(piece.contrasts) == 1
+    }
+    variances = {}
+    for name, at in _blocks(record).items():
+        together = len(at) and at[-1] - at[0] == len(at) - 1
+        contrast = factors.get((int(at[0]), len(at))) if together else None
+        if contrast is None:
+            variances[name] = prior[at][spread[at] > 0] @ spread[at][spread[at] > 0] ** 2
+        elif len(at) == 1:  # the one coefficient is a difference of two level effects
+            variances[name] = prior[at[0]] * np.ptp(columns(contrast, np.arange(2))[-1]) ** 2 / 2
+        else:
+            variances[name] = prior[at].mean()
+    variance = pd.Series({**variances, "residual": residual / mean_weight(record)})
+    return pd.DataFrame({"variance": variance, "share": variance / variance.sum()})
+
+
+def block_table(record: Record) -> dict[str, tuple[int, float, float]]:
+    """Each block's number of columns, k and edf."""
+    fit, penalty = record.fit, record.fit.penalty
+    edf = np.zeros(len(penalty.scale))
+    edf[penalty.penalized] = fit.spectrum.axes.v**2 @ (1 - fit.spectrum.shrinkage(fit.k))
+    ratios = {name: float(np.median(penalty.ratio[at])) for name, at in penalty.blocks.items()}
+    return {
+        name: (len(at), ratios[name] * fit.k if ratios[name] < np.inf else np.inf, edf[at].sum())
+        for name, at in penalty.blocks.items()
+    }
+
+
+def effect_variances(record: Record) -> Floats:
+    """For each scaled penalised column, the posterior mean square of the coefficients in its pool.
+
+    At REML's k this is the prior variance. Unlike that, it stays sensible at any other k.
+    """
+    fit, spectrum = record.fit, record.fit.spectrum
+    moments = spectrum.slopes(np.array([fit.k]))[:, 0] ** 2
+    shares = spectrum.axes.v**2
+    outside = (1 - shares.sum(axis=1)).clip(0) / fit.k if fit.k else 0.0
+    moments += record.posterior.scale * (shares @ (1 / (spectrum.d**2 + fit.k)) + outside)
+    pool = fit.penalty.pool[fit.penalty.penalized] + 1
+    return np.where(pool > 0, np.bincount(pool, moments)[pool] / np.bincount(pool)[pool], moments)

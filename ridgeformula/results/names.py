@@ -1,0 +1,48 @@
+"""What is known of a model without its rows."""
+
+from __future__ import annotations
+
+from ridgeformula.design.spec import Design
+
+
+class ModelNames:
+    """The `model` of results that were loaded from a file, and the base of `RidgePrK`."""
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+
+    @property
+    def formula(self) -> str | None:
+        """The formula as given, or None for a model from arrays."""
+        return self._design.formula
+
+    @property
+    def endog_names(self) -> str | list[str]:
+        """The name of the response, or a list of them if there are several."""
+        names = self._design.response_names
+        return names[0] if len(names) == 1 else list(names)
+
+    @property
+    def exog_names(self) -> list[str]:
+        """The names of the coefficients."""
+        return list(self._design.names)
+
+    @property
+    def terms(self) -> dict[str, list[str]]:
+        """The names of each term's coefficients.
+
+        Examples
+        --------
+        >>> RidgePrK.from_formula("mort ~ poly(prec, 2)", data).terms
+        {'Intercept': ['Intercept'], 'poly(prec, 2)': ['poly(prec, 2)[0]', 'poly(prec, 2)[1]']}
+        """
+        names = self._design.names
+        return {term: [names[at] for at in params] for term, params in self._design.terms.items()}
+
+    @property
+    def _title(self) -> str:
+        text = " ".join((self.formula or f"{self._design.response_name} on arrays").split())
+        return text if len(text) <= 40 else text[:37] + "..."
+
+    def __repr__(self) -> str:
+        return f"<saved model: {self._title}>"

@@ -1,0 +1,637 @@
+"""The members of a fit's results, with what each means. The work is done in the other modules."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from ridgeformula import storage
+from ridgeformula.conversion import Package, units_per_k
+from ridgeformula.core.arrays import Floats
+from ridgeformula.design.predictor import Predictor
+from ridgeformula.errors import RidgeError, check_choice
+from ridgeformula.record import Record
+from ridgeformula.results import choice, components, estimates, hypotheses, prediction
+from ridgeformula.results.influence import Influence
+from ridgeformula.results.names import ModelNames
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from statsmodels.stats.contrast import ContrastResults, WaldTestResults
+
+    from ridgeformula.report.summary import Summary
+
+TableLike: TypeAlias = pd.DataFrame | Mapping[str, object] | ArrayLike  # or polars, Arrow, Dask
+Hypotheses: TypeAlias = str | Sequence[str] | ArrayLike | tuple[ArrayLike, ArrayLike]
+
+
+class RidgeResults:
+    """What `RidgePrK.fit` returns, under statsmodels' names where statsmodels has one.
+
+    `params`, `bse` and predictions come from the ridge fit. `pvalues`, `conf_int` and the tests
+    come from OLS on the same design. `k`, `msep` and `k_distribution` describe the choice of the
+    penalty. Series and frames are copies: editing one changes nothing here.
+
+    Attributes
+    ----------
+    model : RidgePrK
+        After `load`, only its names.
+
+    Examples
+    --------
+    >>> model.fit(k=5)
+    <RidgeResults: mort ~ .; fixed k, k=5, edf=12.2, R2=0.746>
+    """
+
+    def __init__(self, model: ModelNames, record: Record) -> None:
+        self.model, self._record = model, record
+
+    @cached_property
+    def _names(self) -> pd.Index:
+        return pd.Index(self._record.design.names)
+
+    def _labelled(self, values: Floats) -> pd.Series:
+        return pd.Series(values, self._names.view(), copy=True)
+
+    @cached_property
+    def _params(self) -> Floats:
+        return estimates.params(self._record.design, self._record.fit)
+
+    @cached_property
+    def _errors(self) -> Floats:
+        return estimates.errors(self._record.design, self._record.posterior)
+
+    @cached_property
+    def _ols_table(self) -> tuple[Floats, Floats]:
+        return hypotheses.ols_table(self._record)
+
+    # The ridge estimates
+
+    @property
+    def params(self) -> pd.Series:
+        """The ridge coefficients, in the data's own units.
+
+        See Also
+        --------
+        standardized_params, credible_int, effects
+
+        Examples
+        --------
+        >>> round(float(model.fit(k=5).params["prec"]), 3)
+        1.724
+        """
+        return self._labelled(self._params)
+
+    @property
+    def standardized_params(self) -> pd.Series:
+        """The change in y for one standard deviation of each column.
+
+        The intercept is that of centred columns: the mean of y.
+        """
+        return self._labelled(estimates.standardized_params(self._record))
+
+    @property
+    def bse(self) -> pd.Series:
+        """Posterior standard errors of `params`, as in mgcv. Their ratio is not a test.
+
+        They take the rows to be independent, whatever the `cov_type` of the tests.
+        """
+        return self._labelled(self._errors)
+
+    def cov_params(self, kind: Literal["bayesian", "frequentist"] = "bayesian") -> pd.DataFrame:
+        """The covariance matrix of `params`.
+
+        Parameters
+        ----------
+        kind : {"bayesian", "frequentist"}
+            mgcv's Vp, ``scale * (X'WX + k S'S)^-1``, or its Ve, which ignores the bias.
+
+        Examples
+        --------
+        >>> results.cov_params().shape
+        (16, 16)
+        """
+        check_choice("kind", kind, ("bayesian", "frequentist"))
+        matrix = estimates.covariance_matrix(self._record, kind == "frequentist")
+        return pd.DataFrame(matrix, self._names.view(), self._names.view())
+
+    def credible_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Posterior intervals around `params`. For intervals that hold their level, see `conf_int`.
+
+        Examples
+        --------
+        >>> model.fit(k=5).credible_int().loc["prec"].round(2).tolist()
+        [0.31, 3.14]
+        """
+        bounds = estimates.interval(self._params, self._errors, self._record.posterior.df, alpha)
+        return pd.DataFrame(bounds, self._names.view())
+
+    @property
+    def vif(self) -> pd.Series:
+        """Ridge variance inflation factors: the usual ones at k = 0, and falling as k grows.
+
+        Examples
+        --------
+        >>> round(float(model.fit(k=0).vif["hc"]), 1), round(float(model.fit(k=5).vif["hc"]), 1)
+        (98.6, 0.8)
+        """
+        names = self._names[self._record.design.others]
+        return pd.Series(estimates.variance_inflation(self._record), names, name="vif")
+
+    # The penalty, and how it was chosen
+
+    @property
+    def k(self) -> float:
+        """The ridge parameter, from 0 to inf. `k_as` gives it in other packages' units."""
+        return self._record.fit.k
+
+    def k_as(self, package: Package) -> float:
+        """The penalty that gives this fit in "glmnet", "sklearn", "statsmodels" or "mass".
+
+        Raises
+        ------
+        RidgeError
+            If no single penalty there gives this fit. It names the setting that would.
+
+        See Also
+        --------
+        RidgePrK.k_from
+
+        Examples
+        --------
+        >>> round(model.fit(k=5).k_as("glmnet"), 3)
+        5.14
+        """
+        record = self._record
+        if record.individual or record.fit.penalty.blocks:
+            option = "individual=False" if record.individual else "no blocks"
+            raise RidgeError(f"No single penalty gives this fit. Fit with {option}.")
+        return self.k * units_per_k(package, record.design, record.data, record.fit.penalty)
+
+    @property
+    def penalties(self) -> pd.Series:
+        """Each coefficient's penalty, on the scale of k: 0 if it has none.
+
+        Examples
+        --------
+        >>> penalties = model.fit(individual=True).penalties
+        >>> bool(penalties["nonw"] < penalties["humid"])
+        True
+        """
+        return self._labelled(estimates.penalties(self._record))
+
+    @property
+    def variance_components(self) -> pd.DataFrame:
+        """The penalties read as variances: a row for each block, then "residual".
+
+        For a block that is one factor, `variance` is that of the level effects, as in lme4. For
+        another it is what the block adds to var(y). `share` divides by their sum. They are
+        estimates of the variances under ``fit("reml")``; PrK's k is chosen to predict.
+
+        Examples
+        --------
+        >>> fit = model.fit("reml", blocks={"air": ["hc", "nox", "so2"]})
+        >>> fit.variance_components.index.tolist()
+        ['other', 'air', 'residual']
+        """
+        return components.variance_components(self._record)
+
+    @property
+    def selection(self) -> choice.Choice:
+        """The method that chose k, with its curve over k.
+
+        Examples
+        --------
+        >>> choice = model.fit("gcv").selection
+        >>> choice.method, round(float(choice.curve.idxmin()), 2)
+        ('GCV', 7.1)
+        """
+        return choice.choice(self._record)
+
+    @property
+    def msep(self) -> float:
+        """This fit's mean squared error of prediction, over var(y), whatever chose k.
+
+        It is for a new row or, if the model has them, a new group or a later time. It comes from
+        the PrK bootstrap, or from cross-validation on folds that you gave.
+
+        See Also
+        --------
+        rmsep, rsquared_pred, msep_curve
+
+        Examples
+        --------
+        >>> round(results.msep, 1)
+        0.4
+        """
+        return self._record.assessed.msep
+
+    @property
+    def rmsep(self) -> float:
+        """The root of `msep`, in the units of y. With weights, for a row of average weight."""
+        return estimates.rmsep(self._record)
+
+    @property
+    def rsquared_pred(self) -> float:
+        """The predictive R-squared, ``1 - msep``."""
+        return 1 - self.msep
+
+    @property
+    def msep_curve(self) -> pd.Series:
+        """`msep` at other values of k."""
+        curve = self._record.assessed.curve
+        return choice.over_k(curve, curve.scores)
+
+    @property
+    def k_distribution(self) -> pd.Series:
+        """The best k of each bootstrap response, k_i. Some may be 0 or inf.
+
+        Examples
+        --------
+        >>> results.k_distribution.index.names, len(results.k_distribution)
+        (FrozenList(['split', 'replication']), 200)
+        """
+        return choice.k_distribution(self._record)
+
+    # How well it fits
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self._record.fit.spectrum.nobs
+
+    @property
+    def edf(self) -> float:
+        """The effective degrees of freedom: the trace of the hat matrix, intercept included."""
+        return float(self._record.fit.spectrum.edf(self.k))
+
+    @property
+    def df_model(self) -> float:
+        """`edf` without the intercept."""
+        return self.edf - self._record.data.has_constant
+
+    @property
+    def df_resid(self) -> float:
+        """``nobs - edf``. In a nearly saturated fit, rows that copy others are not counted."""
+        return self._record.fit.df_resid
+
+    @property
+    def ssr(self) -> float:
+        """The weighted sum of squared residuals."""
+        return self._record.fit.rss
+
+    @property
+    def scale(self) -> float:
+        """The error variance, ``ssr / df_resid``.
+
+        Individual penalties are learnt from y, which makes that too small, while the common
+        fit's holds the bias that they remove. With them it is raised halfway to the common fit's.
+        """
+        return self._record.posterior.scale
+
+    @property
+    def rsquared(self) -> float:
+        """R-squared on the training rows; uncentred if the columns span no constant."""
+        return estimates.rsquared(self._record)
+
+    @property
+    def rsquared_adj(self) -> float:
+        """R-squared, adjusted for `edf`."""
+        return estimates.rsquared_adj(self._record)
+
+    @property
+    def llf(self) -> float:
+        """The Gaussian log likelihood at `params`."""
+        return estimates.log_likelihood(self._record)
+
+    @property
+    def aic(self) -> float:
+        """``-2 llf + 2 edf``."""
+        return -2 * self.llf + 2 * self.edf
+
+    @property
+    def bic(self) -> float:
+        """``-2 llf + log(nobs) edf``."""
+        return -2 * self.llf + float(np.log(self.nobs)) * self.edf
+
+    @property
+    def durbin_watson(self) -> float:
+        """Near 2 if neighbouring residuals are uncorrelated, and lower if they are alike.
+
+        Neighbours are in the order of the rows or, if the model has `time`, of time within groups.
+        """
+        return self._record.rows.durbin_watson
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """The predictions for the rows used. Lazy, for a model on a Dask DataFrame."""
+        return self._fitted.copy()
+
+    @property
+    def resid(self) -> pd.Series:
+        """The response less `fittedvalues`, unweighted."""
+        return self._resid.copy()
+
+    @cached_property
+    def _fitted(self) -> pd.Series:
+        return self.predict()
+
+    @cached_property
+    def _resid(self) -> pd.Series:
+        predictor = Predictor.of(self._record.design, self._record.fit)
+        return self._record.training.sample.tables.per_row(predictor.residuals)
+
+    def get_influence(self) -> Influence:
+        """Leverage, studentised and leave-one-out residuals, and Cook's distance.
+
+        Examples
+        --------
+        >>> list(results.get_influence().summary_frame())
+        ['hat_diag', 'standard_resid', 'student_resid', 'loo_resid', 'cooks_d', 'dffits']
+        """
+        return Influence.of(self._record)
+
+    # Tests, from OLS
+
+    @property
+    def cov_type(self) -> str:
+        """The covariance that the tests use."""
+        return self._record.ols.name
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """The t statistics of the OLS fit, which are not ``params / bse``."""
+        return self._labelled(hypotheses.t_values(self._ols_table))
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p-values of the OLS fit on the same design, not of the ridge estimates.
+
+        Ridge has no exact tests. They are NaN for what OLS cannot estimate; `summary` and
+        `t_test` say why.
+
+        Examples
+        --------
+        >>> round(float(results.pvalues["prec"]), 3)
+        0.045
+        """
+        return self._labelled(hypotheses.p_values(self._ols_table, self._record.ols.df))
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Confidence intervals that hold their level. They are centred on the OLS estimates.
+
+        See Also
+        --------
+        credible_int : intervals around `params`
+
+        Examples
+        --------
+        >>> results.conf_int().loc["prec"].round(2).tolist()
+        [0.04, 3.77]
+        """
+        bounds = estimates.interval(*self._ols_table, self._record.ols.df, alpha)
+        return pd.DataFrame(bounds, self._names.view())
+
+    def t_test(self, r_matrix: Hypotheses) -> ContrastResults:
+        """Test each of some linear hypotheses, on the OLS fit.
+
+        Parameters
+        ----------
+        r_matrix : str, array-like or tuple
+            Text such as ``"a = 0, b = 2 * c"``, a matrix R, or a pair (R, q) for ``R b = q``.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.ContrastResults
+
+        Raises
+        ------
+        RidgeError
+            If OLS cannot make the test, as with p >= n. It says why.
+
+        Examples
+        --------
+        >>> round(float(results.t_test("jant = jult").pvalue), 2)
+        0.61
+        """
+        return hypotheses.t_test(self._record, r_matrix)
+
+    def f_test(self, r_matrix: Hypotheses) -> ContrastResults:
+        """Test some linear hypotheses jointly, on the OLS fit. They are written as for `t_test`.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.ContrastResults
+
+        Examples
+        --------
+        >>> round(float(results.f_test("hc = 0, nox = 0, so2 = 0").pvalue), 2)
+        0.06
+        """
+        return hypotheses.f_test(self._record, r_matrix)
+
+    def wald_test_terms(self) -> WaldTestResults:
+        """An F test of each term, such as all levels of a factor, on the OLS fit.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.WaldTestResults
+
+        Examples
+        --------
+        >>> list(results.wald_test_terms().table)
+        ['statistic', 'pvalue', 'df_constraint', 'df_denom']
+        """
+        return hypotheses.term_tests(self._record)
+
+    # Predictions
+
+    def predict(
+        self,
+        new: TableLike | None = None,
+        *,
+        k: float | None = None,
+        unknown: Literal["average", "raise"] | None = None,
+        exog: TableLike | None = None,
+    ) -> pd.Series:
+        """Predict the response, on its scale in the formula.
+
+        Parameters
+        ----------
+        new : table, optional
+            Columns are matched by name. One row may be a dict or a Series. A row with a missing
+            value gives NaN. A Dask DataFrame gives a lazy Series. By default, the rows used.
+        k : float, optional
+            Predict at another penalty.
+        unknown : {"average", "raise"}, optional
+            "average" gives an unseen level of a penalised factor the mean level effect. By
+            default it is an error, except in the model's `groups` column.
+        exog : table, optional
+            statsmodels' name for `new`.
+
+        Returns
+        -------
+        Series
+            With the index of `new`.
+
+        See Also
+        --------
+        get_prediction : with intervals
+
+        Examples
+        --------
+        >>> results.predict(data.head(2), k=5).round(1).tolist()
+        [937.6, 919.8]
+        """
+        return prediction.predict(self._record, prediction.either(new, exog), k, unknown)
+
+    def get_prediction(
+        self,
+        new: TableLike | None = None,
+        *,
+        weights: str | ArrayLike | None = None,
+        unknown: Literal["average", "raise"] | None = None,
+        exog: TableLike | None = None,
+    ) -> prediction.Prediction:
+        """Predictions with intervals, for the mean and for a new observation.
+
+        With groups, time or given folds, the interval for a new observation is at least as wide
+        as `rmsep` implies.
+
+        Parameters
+        ----------
+        new, exog : table, optional
+            As for `predict`, in memory.
+        weights : float, str or array-like, optional
+            The precisions of the new observations. By default they come from the model's column
+            of weights if `new` has it, and are otherwise the mean of the training weights.
+        unknown : {"average", "raise"}, optional
+            As for `predict`. An unseen level adds the variance of the levels to the intervals.
+
+        Returns
+        -------
+        Prediction
+
+        Examples
+        --------
+        >>> model.fit(k=5).get_prediction(data.head(1)).summary_frame().round(1)
+            mean  mean_se  mean_ci_lower  mean_ci_upper  obs_ci_lower  obs_ci_upper
+        0  937.6     10.0          917.5          957.7         864.7        1010.5
+        """
+        new = prediction.either(new, exog)
+        return prediction.with_intervals(self._record, new, weights, unknown)
+
+    # Tables, plots and files
+
+    def summary(self, alpha: float = 0.05, *, max_rows: int | None = 100) -> Summary:
+        """The fit as tables, with `as_text`, `as_html`, `as_latex` and `as_csv`.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the level of the intervals.
+        max_rows : int or None
+            With more coefficients than this, show the unpenalised ones and the largest others.
+
+        Examples
+        --------
+        >>> "Ridge parameter k" in str(results.summary())
+        True
+        """
+        from ridgeformula.results.overview import summarise
+
+        return summarise(self._record, alpha, max_rows)
+
+    def plot_trace(self, ax: Axes | None = None, *, max_labels: int = 15) -> Axes:
+        """The standardised coefficients over k. The largest at the chosen k are labelled.
+
+        Examples
+        --------
+        >>> results.plot_trace().get_xlabel()
+        'Ridge parameter k'
+        """
+        from ridgeformula.results import figures
+
+        return figures.trace(self._record, ax, max_labels)
+
+    def plot_selection(self, ax: Axes | None = None) -> Axes:
+        """The criterion that chose k, with one standard error each way and edf along the top.
+
+        A method with no criterion, such as a fixed k, shows the MSEP.
+
+        Examples
+        --------
+        >>> model.fit("kfold").plot_selection().get_ylabel()
+        'Cross-validated MSE'
+        """
+        from ridgeformula.results import figures
+
+        return figures.selection(self._record, ax)
+
+    def plot_k_distribution(self, ax: Axes | None = None) -> Axes:
+        """A histogram of the k_i, with those at 0 and inf in bars of their own.
+
+        Examples
+        --------
+        >>> results.plot_k_distribution().get_ylabel()
+        'Bootstrap responses'
+        """
+        from ridgeformula.results import figures
+
+        return figures.k_distribution(self._record, ax)
+
+    def plot_coefficients(
+        self, ax: Axes | None = None, *, alpha: float = 0.05, max_rows: int = 30
+    ) -> Axes:
+        """The largest standardised coefficients with credible intervals, beside those of OLS.
+
+        Examples
+        --------
+        >>> results.plot_coefficients().get_yticklabels()[0].get_text()
+        'nonw'
+        """
+        from ridgeformula.results import figures
+
+        return figures.coefficients(self._record, ax, alpha, max_rows)
+
+    def plot_diagnostics(self, ax: Sequence[Axes] | NDArray[Any] | None = None) -> NDArray[Any]:
+        """Four panels: residuals, normal quantiles, spread and leverage. `ax` takes four Axes.
+
+        Examples
+        --------
+        >>> results.plot_diagnostics().shape
+        (2, 2)
+        """
+        from ridgeformula.results import figures
+
+        return figures.residuals(self._record, ax)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fit to one file, with no training rows and no pickle. `load` opens it.
+
+        The file is replaced only once the new one is whole.
+
+        Examples
+        --------
+        >>> results.save("pollution.ridge")
+        >>> load("pollution.ridge").k == results.k
+        True
+        """
+        storage.write([self._record], path)
+
+    def __repr__(self) -> str:
+        names = self.model._design.response_names
+        title = self.model._title if len(names) == 1 else self._record.design.response_name
+        return (
+            f"<RidgeResults: {title}; {self._record.selection.method}, "
+            f"k={self.k:.4g}, edf={self.edf:.1f}, R2={self.rsquared:.3f}>"
+        )
+
+    def _repr_html_(self) -> str:
+        return self.summary(max_rows=25).as_html()

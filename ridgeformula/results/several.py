@@ -1,0 +1,142 @@
+"""The results of several responses that share one design and one decomposition."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import pandas as pd
+
+from ridgeformula import storage
+from ridgeformula.core.arrays import Floats
+from ridgeformula.design.predictor import Predictor
+from ridgeformula.errors import check_count, suggestion
+from ridgeformula.results.names import ModelNames
+from ridgeformula.results.prediction import either
+from ridgeformula.results.ridge import RidgeResults, TableLike
+from ridgeformula.results.unseen import averaged
+
+if TYPE_CHECKING:
+    from ridgeformula.report.summary import Summary
+
+
+class MultiResults(Mapping[str, RidgeResults]):
+    """What `RidgePrK.fit` returns for several responses: a mapping from each to its results.
+
+    Each response has its own k, and equals its own fit on the rows that have all responses.
+
+    Examples
+    --------
+    >>> fits = RidgePrK.from_formula("cbind(mort, nox) ~ prec + educ + hc", data).fit()
+    >>> list(fits), fits.params.shape
+    (['mort', 'nox'], (4, 2))
+    >>> fits["mort"].k == fits.k["mort"]
+    np.True_
+    """
+
+    def __init__(self, model: ModelNames, each: list[RidgeResults]) -> None:
+        self.model = model
+        self._each = dict(zip(model._design.response_names, each, strict=True))
+        self._records = [results._record for results in each]
+
+    def __getitem__(self, response: str) -> RidgeResults:
+        if response not in self._each:
+            hint = suggestion(str(response), self._each, "responses")
+            raise KeyError(f"There is no response {response!r}. {hint}")
+        return self._each[response]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._each)
+
+    def __len__(self) -> int:
+        return len(self._each)
+
+    @cached_property
+    def _coefficients(self) -> tuple[Floats, Floats]:
+        """(columns, responses), and the baselines."""
+        fits = [record.fit for record in self._records]
+        penalty, axes = fits[0].penalty, fits[0].spectrum.axes
+        baselines = np.array([fit.spectrum.baseline for fit in fits])
+        if any(fit.spectrum.axes is not axes for fit in fits):  # each has learnt its own penalties
+            return np.column_stack([fit.coefficients for fit in fits]), baselines
+        d, ks = axes.penalized.d[:, None], np.array([fit.k for fit in fits])
+        base_y, c = (
+            np.array([getattr(f.spectrum, name) for f in fits]).T for name in ("base_y", "c")
+        )
+        slopes = axes.penalized.combine(d / (d**2 + ks) * c)
+        return penalty.undo(*axes.coefficients(base_y, slopes)), baselines
+
+    @property
+    def params(self) -> pd.DataFrame:
+        """The ridge coefficients, with a column for each response."""
+        (coefficients, baselines), design = self._coefficients, self.model._design
+        params = design.to_params(coefficients, self._records[0].fit.penalty.origin, baselines)
+        return pd.DataFrame(params, design.names, list(self), copy=False)
+
+    @property
+    def k(self) -> pd.Series:
+        """Each response's ridge parameter."""
+        return pd.Series({name: results.k for name, results in self.items()}, name="k")
+
+    @property
+    def msep(self) -> pd.Series:
+        """Each response's mean squared error of prediction, over its variance."""
+        return pd.Series({name: results.msep for name, results in self.items()}, name="msep")
+
+    def predict(
+        self,
+        new: TableLike | None = None,
+        *,
+        unknown: Literal["average", "raise"] | None = None,
+        exog: TableLike | None = None,
+    ) -> pd.DataFrame:
+        """Predict every response. The arguments are those of `RidgeResults.predict`.
+
+        Returns
+        -------
+        DataFrame
+            With the index of `new`, and a column for each response.
+        """
+        first, new = self._records[0], either(new, exog)
+        coefficients, baselines = self._coefficients
+        origin, unseen = first.fit.penalty.origin, averaged(first, unknown)
+        predictor = Predictor(self.model._design, coefficients, origin, baselines, unseen)
+        if new is not None:
+            return predictor(new)
+        table = first.training.sample.table
+        return pd.DataFrame(predictor.means(table), table.index, list(self), copy=False)
+
+    def summary(self, *, max_rows: int | None = 100) -> Summary:
+        """A line for each of the first `max_rows` responses. Each has its own `summary` too."""
+        from ridgeformula.report.summary import Summary, Table, number
+        from ridgeformula.results.overview import model_notes
+
+        if max_rows is not None:
+            check_count("max_rows", max_rows, most=10**9)
+        first, rows = self._records[0], []
+        for name, fit in list(self.items())[:max_rows]:
+            known = fit._record.why_unassessed is None
+            errors = [number(fit.msep, 3), number(fit.rmsep)] if known else ["", ""]
+            rows.append([name, number(fit.k), f"{fit.edf:,.2f}", f"{fit.rsquared:.3f}", *errors])
+        left = {"Responses": f"{len(self):,}", "Method": first.selection.method}
+        right = {"No. Observations": f"{first.fit.spectrum.nobs:,}"}
+        right |= {} if first.why_unassessed else {"Splits": first.assessed.splits}
+        header = ["", "k", "edf", "R-squared", "MSEP / var(y)", "Root MSEP"]
+        notes = [*model_notes(first), "Only the rows that have every response are used."]
+        if len(rows) < len(self):
+            notes.append(f"These are the first {len(rows):,}. summary(max_rows=None) shows all.")
+        tables = [Table.of_facts(left, right), Table(rows, header)]
+        return Summary("Ridge Regression Results", tables, notes)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write all fits to one file, as `RidgeResults.save` does for one."""
+        storage.write(self._records, path)
+
+    def __repr__(self) -> str:
+        return f"<MultiResults: {self.model._title}; {len(self):,} responses>"
+
+    def _repr_html_(self) -> str:
+        return self.summary(max_rows=25).as_html()

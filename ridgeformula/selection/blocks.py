@@ -1,0 +1,136 @@
+"""One penalty for each block of columns, from the restricted likelihood."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ridgeformula.core.arrays import Floats, Ints, squares
+from ridgeformula.core.memory import require_memory
+from ridgeformula.core.problem import Problem
+
+# The prior sd of a block's log penalty about the mean of all blocks, where they are shrunk.
+_SPREAD = 2.0
+_REACH = 22.0  # how far a log penalty may go from that of the block's mean eigenvalue
+_NO_VARIANCE = 1e-4  # a block with fewer effective degrees of freedom has none
+
+# From the blocks' prior variances over the error variance to log det V, y'V^-1 y, and each
+# block's share of that, k ||b||^2, and edf.
+Likelihood = Callable[[Floats], tuple[float, float, Floats, Floats]]
+
+
+def learn_blocks(
+    problem: Problem, blocks: Mapping[str, Ints], shrink: bool
+) -> tuple[Problem, float]:
+    """The problem with a ratio for each block, and how many ratios were in effect learnt from y.
+
+    `blocks` has positions among ``[1, predictors]``. Unshrunk, a ratio may be inf.
+    """
+    penalty = replace(problem.penalty, blocks=dict(blocks))
+    label = np.zeros(len(penalty.scale), int)
+    for at, columns in enumerate(blocks.values()):
+        label[columns] = at
+    block = np.unique(label[penalty.penalized], return_inverse=True)[1]
+    count = int(block.max(initial=0)) + 1
+    # Centring is all that is needed of the columns, so the common decomposition is not made.
+    base, z = penalty.apply(problem.rows.x)
+    u, d, _ = np.linalg.svd(base, full_matrices=False)
+    u = u[:, d > 1e-10 * d.max(initial=0)]
+    y = problem.y[:, 0] - u @ (u.T @ problem.y[:, 0])
+    z -= u @ (u.T @ z)
+    sizes = np.bincount(block, squares(z, axis=-2), count) / np.minimum(
+        np.bincount(block, minlength=count), len(z)
+    ).clip(1)
+    if count < 2 or not sizes.any() or not y.any():
+        return problem.under(penalty), 0.0
+    sizes = np.maximum(sizes, 1e-16 * sizes.max())
+    likelihood = (_by_columns if z.shape[1] <= len(z) else _by_rows)(z, y, block, count)
+    logs, edf = _maximize(likelihood, np.log(sizes), problem.nobs - u.shape[1], shrink)
+    absent = (edf < _NO_VARIANCE) & (not shrink) & (edf.max() >= _NO_VARIANCE)
+    ratios = np.where(absent, np.inf, np.exp(logs - logs[~absent].mean()))
+    ratios = ratios if edf.max() >= _NO_VARIANCE else np.ones(count)
+    # The information on a log penalty is about half the block's edf.
+    learnt = (edf / (edf + 2 / _SPREAD**2)).sum() * (1 - 1 / count)
+    return problem.under(penalty.times(ratios[block])), float(learnt)
+
+
+def charged_msep(learnt: float, nobs: int, msep: float) -> float:
+    """Each learnt ratio costs what one more coefficient does."""
+    return msep * (nobs + learnt) / max(nobs - learnt, 1)
+
+
+def _maximize(
+    likelihood: Likelihood, centre: Floats, df: int, shrink: bool
+) -> tuple[Floats, Floats]:
+    """The blocks' log penalties and edf."""
+    from scipy.optimize import minimize
+
+    def parts(logs: Floats) -> tuple[float, Floats, Floats]:
+        """Minus twice the log likelihood; its gradient is the second part less the third."""
+        log_det, total, shares, edf = likelihood(np.exp(-logs))
+        return df * np.log(total) + log_det, df * shares / total, edf.clip(0)
+
+    # A few fixed-point steps get near from afar, where the likelihood is too flat for its gradient.
+    logs = np.full(len(centre), centre.mean()) if shrink else centre - 1
+    for _ in range(3):
+        _, wanted, edf = parts(logs)
+        prior = shrink / _SPREAD**2
+        step = np.log((edf + prior + 1e-12) / (wanted + prior + 1e-12)).clip(-2, 2)
+        logs = (logs + step).clip(centre - _REACH, centre + _REACH)
+    start, units, level = logs, np.maximum(edf, 1) ** -0.5, parts(logs)[0]
+    last = {}
+
+    def objective(moves: Floats) -> tuple[float, Floats]:
+        free = start + moves * units
+        logs = free.clip(centre - _REACH, centre + _REACH)
+        value, wanted, last["edf"] = parts(logs)
+        last["logs"], gaps = logs, (logs - logs.mean()) * shrink / _SPREAD
+        gradient = (wanted - last["edf"] + 2 * gaps / _SPREAD) * (free == logs)
+        return value - level + squares(gaps), gradient * units
+
+    options = {"gtol": 1e-3 if shrink else 1e-6, "ftol": 1e-13, "maxls": 8, "maxcor": 30}
+    best = minimize(objective, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)
+    objective(best.x)
+    return last["logs"], last["edf"]
+
+
+def _inverse_root(matrix: Floats) -> tuple[float, Floats]:
+    """log det of ``I + matrix``, and L with ``L L'`` its inverse. `matrix` is overwritten."""
+    from scipy.linalg.lapack import dpotrf, dtrtri
+
+    matrix.flat[:: len(matrix) + 1] += 1
+    upper = dpotrf(matrix.T, overwrite_a=True)[0]
+    return 2 * float(np.log(upper.diagonal()).sum()), dtrtri(upper, overwrite_c=True)[0]
+
+
+def _by_columns(z: Floats, y: Floats, block: Ints, count: int) -> Likelihood:
+    products, correlations = z.T @ z, y @ z
+
+    def likelihood(variances: Floats) -> tuple[float, float, Floats, Floats]:
+        sd = np.sqrt(variances)[block]
+        log_det, root = _inverse_root(products * sd * sd[:, None])
+        slopes = root @ (sd * correlations @ root)
+        shares = np.bincount(block, slopes**2, count)
+        total = squares(y - z @ (sd * slopes)) + shares.sum()
+        return log_det, total, shares, np.bincount(block, 1 - squares(root), count)
+
+    return likelihood
+
+
+def _by_rows(z: Floats, y: Floats, block: Ints, count: int) -> Likelihood:
+    require_memory((count + 4) * len(z) ** 2, f"Learning {count:,} penalties", "Use fewer blocks.")
+    kernels = np.empty((count, len(z), len(z)))
+    for at, kernel in enumerate(kernels):
+        columns = z.T[block == at]
+        kernel[:] = columns.T @ columns
+
+    def likelihood(variances: Floats) -> tuple[float, float, Floats, Floats]:
+        log_det, root = _inverse_root(np.tensordot(variances, kernels, 1))
+        precision = root @ root.T
+        weights = precision @ y
+        traces = kernels.reshape(count, -1) @ precision.ravel()
+        return log_det, y @ weights, variances * (kernels @ weights @ weights), variances * traces
+
+    return likelihood
