@@ -177,7 +177,7 @@ KINDS = ["plain", "ill-conditioned", "offset", "sorted", "periodic", "rare", "ne
 def test_many_rows_keep_their_digits(kind, k):
     x, y, w = tall(kind)
     model = RidgePrK(y, x, weights=w)
-    assert not model._problem.rows.real
+    assert model._problem.rows.is_root
     results = model.fit(k=k)
     expected = by_least_squares(x, y, k, w)
     # At a condition number of 5e6, least squares fixes the vector, not each small entry.
@@ -192,8 +192,8 @@ def test_grouped_prk_agrees_with_row_by_row_prk(kind, monkeypatch):
     grouped = RidgePrK(y, x)
     monkeypatch.setattr("ridgeformula.core.rows._FEW_ROWS", 10**9)
     real = RidgePrK(y, x)
-    assert real._problem.rows.real
-    assert not grouped._problem.rows.real
+    assert not real._problem.rows.is_root
+    assert grouped._problem.rows.is_root
     a, b = ([model.fit(rng=seed) for seed in range(6)] for model in (grouped, real))
     assert_allclose(np.mean([r.msep for r in a]), np.mean([r.msep for r in b]), rtol=0.002)
     assert_allclose(np.mean([r.edf for r in a]), np.mean([r.edf for r in b]), atol=0.05)
