@@ -34,7 +34,7 @@ def coded(column: pd.Series, role: str) -> tuple[Ints, pd.Index]:
     if absent.any():
         raise RidgeError(
             f"{role} has no label for row {brief(column.index[absent.argmax()])}"
-            f"{f' and {absent.sum() - 1:,} more' * (absent.sum() > 1)}. Give each row one, or drop "
+            f"{f' and {absent.sum() - 1:,} more' * bool(absent.sum() > 1)}. Give each row one, or drop "
             "those rows."
         )
     if role == "time" and len(labels) and labels.inferred_type not in _TIMES:

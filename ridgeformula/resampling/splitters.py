@@ -151,12 +151,18 @@ def at_random(problem: Problem, n_splits: int, test_size: float, rng: Generator)
     return Splitter(f"{n_splits:,} random splits", unit, np.arange(count), pairs)
 
 
-def random_folds(problem: Problem, n_folds: int, rng: Generator) -> Splitter:
-    """K folds that follow the model's time or groups, or else are random."""
+def random_folds(problem: Problem, wanted: int | None, rng: Generator) -> Splitter:
+    """K folds, by default up to ten, that follow the model's time or groups or are random."""
     source = problem.source
+    n_folds = wanted or min(_FOLDS, source.n_groups if source.n_groups and not source.n_times else problem.nobs)
     if source.n_times:
         return forward(source, n_folds)
     if source.n_groups:
+        if n_folds > source.n_groups:
+            raise RidgeError(
+                f"{n_folds} folds need as many groups, and there are {source.n_groups}. "
+                "Use KFold(n_folds=...) with fewer, or 'loocv'."
+            )
         return by_group(source, n_folds, rng)
     if n_folds > problem.nobs:
         raise RidgeError(

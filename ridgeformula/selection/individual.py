@@ -106,7 +106,7 @@ def relearnt_msep(
     """
     problem, splitter = common.bootstrap.problem, common.splitter
     if splitter.leaves_one_row_out or (splitter.unit is None and not common.validation):
-        splitter = random_folds(problem, min(10, problem.nobs), default_rng(seed))
+        splitter = random_folds(problem, None, default_rng(seed))
     spectrum, totals = problem.spectrum, np.zeros(2)
     m, to_columns = spectrum.n_unpenalized, spectrum.d[:, None] * spectrum.axes.v.T
     observed = np.concatenate([np.zeros(m), spectrum.c, [1.0]])

@@ -70,7 +70,7 @@ class KFold:
         require_rows(problem, "K-fold cross-validation", spare=2)
         spectrum = problem.spectrum
         if self.folds is None:
-            splitter = random_folds(problem, self.n_folds or 10, rng)
+            splitter = random_folds(problem, self.n_folds, rng)
         else:
             splitter = given_folds(problem, self.folds)
         validation = CrossValidation(Splits(problem, splitter))
