@@ -28,8 +28,10 @@ def units_per_k(package: Package, design: Design, data: DataSummary, penalty: Pe
 
 def _obstacle(package: str, data: DataSummary, penalty: Penalty) -> str | None:
     if package != "glmnet" and (penalty.ratio[1:] != 1).any():
-        return ("It would penalise every term alike: build the model without unpenalized= or "
-"penalty_factor=.")
+        return (
+            "It would penalise every term alike: build the model without unpenalized= or "
+            "penalty_factor=."
+        )
     floored = not np.allclose(penalty.scale, data.moments.spread(penalty.intercept), 1e-12, 0)
     if penalty.standardize is True and (penalty.recoding is not None or floored):
         return "It scales dummies one by one: build the model with standardize='columns'."

@@ -23,7 +23,11 @@ def coded(column: pd.Series, role: str) -> tuple[Ints, pd.Index]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         ranked = role == "time" and column.cat.ordered
         codes = column.cat.codes
-        column = codes.where(codes >= 0) if ranked else pd.Series(np.asarray(column), column.index)
+        column = (
+            codes.where(codes >= 0)
+            if ranked
+            else pd.Series(np.asarray(column), column.index, name=column.name)
+        )
     try:
         codes, labels = pd.factorize(column, sort=True)
     except TypeError:
@@ -32,8 +36,10 @@ def coded(column: pd.Series, role: str) -> tuple[Ints, pd.Index]:
     if labels.inferred_type == "string":
         absent |= np.append(labels.str.strip() == "", True)[codes]
     if absent.any():
+        named = isinstance(column.name, str) and role not in column.name
         raise RidgeError(
-            f"{role} has no label for row {brief(column.index[absent.argmax()])}"
+            f"{role}{f'={column.name!r}' * named} has no label for row "
+            f"{brief(column.index[absent.argmax()])}"
             f"{f' and {absent.sum() - 1:,} more' * bool(absent.sum() > 1)}. Give each row one, or drop "
             "those rows."
         )

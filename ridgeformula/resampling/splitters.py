@@ -154,7 +154,9 @@ def at_random(problem: Problem, n_splits: int, test_size: float, rng: Generator)
 def random_folds(problem: Problem, wanted: int | None, rng: Generator) -> Splitter:
     """K folds, by default up to ten, that follow the model's time or groups or are random."""
     source = problem.source
-    n_folds = wanted or min(_FOLDS, source.n_groups if source.n_groups and not source.n_times else problem.nobs)
+    n_folds = wanted or min(
+        _FOLDS, source.n_groups if source.n_groups and not source.n_times else problem.nobs
+    )
     if source.n_times:
         return forward(source, n_folds)
     if source.n_groups:

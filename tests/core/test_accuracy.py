@@ -106,7 +106,7 @@ def test_a_model_with_no_predictor_is_the_mean(mixed, method, individual):
     results = RidgePrK.from_formula("y ~ 1", mixed).fit(method, individual=individual)
     assert_allclose(results.params, mixed.y.mean())
     assert_allclose(results.bse, mixed.y.sem())
-    assert_allclose(results.msep, 1 + 1 / 40, rtol=0.05 if individual else 1e-12)
+    assert_allclose(results.msep, 1 + 1 / 59, rtol=1e-12)
 
 
 def test_without_an_intercept_the_scale_is_the_root_mean_square(mixed):
@@ -146,7 +146,8 @@ def test_the_search_finds_the_global_minimum_and_both_ends():
 def by_least_squares(x, y, k, w):
     centred = x - np.average(x, axis=0, weights=w)
     centred -= np.average(centred, axis=0, weights=w)
-    penalty = np.sqrt(k * np.diag(np.average(centred**2, axis=0, weights=w)))
+    least = np.where(np.isin(x, [0, 1]).all(axis=0), 0.3, 0)  # the scale of a rare indicator
+    penalty = np.sqrt(k * np.diag(np.average(centred**2, axis=0, weights=w).clip(least**2)))
     target = np.r_[np.sqrt(w) * (y - np.average(y, weights=w)), np.zeros(x.shape[1])]
     return np.linalg.lstsq(np.vstack([np.sqrt(w)[:, None] * centred, penalty]), target)[0]
 
