@@ -91,8 +91,10 @@ class Interpreter:
                 return _from(parts, items)._replace(items=parts)
             case ast.Attribute():
                 owner = parts[0]
-                member = getattr(owner.with_gaps() if node.attr in FILLERS else data[0], node.attr)
-                return owner._replace(data=member, owner=owner)
+                whole = owner.with_gaps() if node.attr in FILLERS else owner.data
+                if node.attr == "fillna" and owner.gap.all():  # without values it has no type
+                    whole = whole.astype(object)
+                return owner._replace(data=getattr(whole, node.attr), owner=owner)
             case ast.Subscript():
                 return _from(parts, data[0][data[1]])
             case ast.Slice():
@@ -193,6 +195,7 @@ class Interpreter:
         self, call: Any, args: list[Value], named: dict[str, Value], parts: list[Value]
     ) -> Value:
         data = call(*(a.with_gaps() for a in args), **{k: v.with_gaps() for k, v in named.items()})
+        data = data.infer_objects() if isinstance(data, pd.Series) else data
         result = _from(parts, data)
         gap = result.gap & self.gaps(Value(data))
         if isinstance(getattr(data, "dtype", None), pd.BooleanDtype):
