@@ -20,13 +20,14 @@ _CLOSER = np.linspace(-2 * _STEP, 2 * _STEP, 25)
 
 @dataclass(frozen=True)
 class Pilot:
+    k: float
     signal: Floats  # its fitted values, on the penalised axes
     variance: float  # of the errors
     centred: bool = True  # whether its residuals are centred before they are resampled
 
     @classmethod
     def at(cls, spectrum: Spectrum, k: float, variance: float) -> Pilot:
-        return cls(spectrum.c * (1 - spectrum.shrinkage(k)), variance)
+        return cls(k, spectrum.c * (1 - spectrum.shrinkage(k)), variance)
 
     def moved(self, source: Spectrum, target: Spectrum) -> Pilot:
         """The same fitted values, on the axes of the same rows under another penalty."""
@@ -126,4 +127,4 @@ def ols_pilot(spectrum: Spectrum) -> Pilot:
             f"An OLS pilot passes through all {spectrum.nobs} rows and leaves no errors to "
             "resample. Use PrK(pilot='ridge'), the default."
         )
-    return Pilot(spectrum.c, spectrum.ols_rss / spectrum.nobs, centred=False)
+    return Pilot(0.0, spectrum.c, spectrum.ols_rss / spectrum.nobs, centred=False)

@@ -21,15 +21,15 @@ from ridgeformula.resampling.splits import Side, Splits, Stack
 from ridgeformula.resampling.splitters import random_folds
 
 
-def kurtosis(problem: Problem) -> Floats:
-    """Of each penalised column; 1 for those of a factor, which must be treated alike."""
+def _kurtosis(problem: Problem) -> Floats:
+    """Of each penalised column."""
     moments, penalty, origin = problem.moments, problem.penalty, problem.rows.origin
     sd = np.sqrt(moments.x_variance)
     powers = problem.source.fold(partial(_powers, origin, inverse(sd)), operator.add)
     shift = (moments.x_mean - penalty.origin) * inverse(sd)
     second, third, fourth = powers / moments.weight
     found = fourth - 4 * shift * third + 6 * shift**2 * second - 3 * shift**4
-    return np.where(penalty.pool < 0, found, 1.0)[penalty.penalized].clip(1)
+    return found[penalty.penalized]
 
 
 def _powers(origin: Floats, units: Floats, batch: Batch) -> Floats:
@@ -44,31 +44,31 @@ def _powers(origin: Floats, units: Floats, batch: Batch) -> Floats:
     return sums
 
 
-def with_heavy_tails(problem: Problem, kurtosis: Floats) -> Problem:
+def with_heavy_tails(problem: Problem) -> Problem:
     """With scales of at least ``sd * sqrt(kurtosis / 4)``.
 
     A few rows make the sd of a heavy-tailed column, and they alone would set its coefficient.
+    The columns of a factor keep the scale that they share.
     """
-    penalty = problem.penalty
-    at = penalty.penalized
-    ratios = np.maximum(problem.moments.x_variance[at] * kurtosis / 4 / penalty.scale[at] ** 2, 1)
-    ratios[penalty.pool[at] >= 0] = 1.0
-    if not penalty.standardize or (ratios == 1).all():
+    penalty, at = problem.penalty, problem.penalty.penalized
+    if not penalty.standardize:
         return problem
-    return problem.under(penalty.times(ratios))
+    least = problem.moments.x_variance[at] * _kurtosis(problem) / 4 * (penalty.pool[at] < 0)
+    ratios = np.maximum(least / penalty.scale[at] ** 2, 1)
+    return problem.under(penalty.times(ratios)) if (ratios > 1).any() else problem
 
 
-def learn_ratios(common: Problem, k: float, kurtosis: Floats) -> Floats:
+def learn_ratios(common: Problem, k: float) -> Floats:
     """What to multiply each penalised column's penalty by, from the common fit at k."""
     require_rows(common, "Learning individual penalties")
     axes, slopes = common.spectrum.axes, common.spectrum.slopes(np.array([k]))[:, 0]
     assert axes.penalized.matrix is not None
     y = axes.centred(common.y)[:, 0]
-    return 1 / _prior_variances(common, axes.penalized.matrix, y, slopes, common.nobs, kurtosis)
+    return 1 / _prior_variances(common, axes.penalized.matrix, y, slopes, common.nobs)
 
 
 def _prior_variances(
-    common: Problem, z: Floats, y: Floats, slopes: Floats, nobs: int, kurtosis: Floats
+    common: Problem, z: Floats, y: Floats, slopes: Floats, nobs: int
 ) -> Floats:
     """Relative prior variances, from centred columns z, centred y and the common fit's slopes."""
     if not len(slopes):
@@ -80,24 +80,18 @@ def _prior_variances(
         means = np.bincount(pool + 1, values) * inverse(np.bincount(pool + 1))
         return np.where(pool < 0, values, means[pool + 1])
 
-    y = y / (squares(y) or 1.0) ** 0.5, squares(y) or 1.0
+    total = squares(y) or 1.0
     lengths = pooled(squares(z, axis=-2))
     lengths[lengths < 100 * pooled(common.noise[1] ** 2)] = 0.0
     # The squared correlation with y is stable under collinearity; the squared standardised
     # coefficient speaks for a column that matters only beside others; 1 / n is their noise.
-    evidence = pooled((y[0] @ z) ** 2) * inverse(lengths) + pooled(slopes**2) * lengths / y[1]
+    evidence = pooled((y / total**0.5 @ z) ** 2) * inverse(lengths) + pooled(slopes**2) * lengths / total
     variances = evidence + 1 / max(nobs - common.spectrum.n_unpenalized + 1, 1)
-    variances /= variances.mean()
-    # A column whose length comes from one row would be extrapolated from that row.
-    n = common.nobs
-    return variances * np.maximum((n - kurtosis) / (n - 1), 1 / n) ** ONE_ROW
-
-
-ONE_ROW = 1
+    return variances / variances.mean()
 
 
 def relearnt_msep(
-    common: Assessment, kurtosis: Floats, k: float, seed: int, uncharged: float
+    common: Assessment, k: float, seed: int, uncharged: float
 ) -> float:
     """The MSEP of the whole procedure, which has seen y in learning its penalties.
 
@@ -124,7 +118,7 @@ def relearnt_msep(
             base = axes.unpenalized.u()[at]
             z, centred = (v - base @ (base.T @ v) for v in (columns[0][0], y[0][at, :, 0]))
             nobs = int(stack.train.counts[at])
-            sd = np.sqrt(_prior_variances(problem, z, centred, slopes[at, :, 0], nobs, kurtosis))
+            sd = np.sqrt(_prior_variances(problem, z, centred, slopes[at, :, 0], nobs))
             own = Stack.of(*sides, m, [side * sd for side in columns], problem.noise[1] * sd)
             totals[1] += own.loss(y[0][at, None], y[1][at, None])(np.array([k])).sum()
     return common.msep * totals[1] / totals[0] if totals[0] and common.msep > 1e-20 else uncharged

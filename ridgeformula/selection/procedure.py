@@ -117,10 +117,9 @@ class Procedure:
         return Outcome(problem, replace(selection, k=k, assessment=None), assessment)
 
     def _with_individual_penalties(self, problem: Problem, seed: int) -> Outcome:
-        kurtosis = individual.kurtosis(problem)
-        common = self._select(individual.with_heavy_tails(problem, kurtosis), seed)
+        common = self._select(individual.with_heavy_tails(problem), seed)
         start, first = common.problem, common.assessment.bootstrap
-        ratios = individual.learn_ratios(start, common.selection.k, kurtosis)
+        ratios = individual.learn_ratios(start, common.selection.k)
         learnt = start.under(start.penalty.times(ratios))
         # A pilot fitted under the new penalties would take their luck for signal. So would the
         # other methods' criteria, which therefore keep their k.
@@ -137,7 +136,7 @@ class Procedure:
         validation = common.assessment.validation
         if validation is not None:
             validation = replace(validation, splits=replace(validation.splits, problem=learnt))
-        charge = partial(individual.relearnt_msep, common.assessment, kurtosis, selection.k, seed)
+        charge = partial(individual.relearnt_msep, common.assessment, selection.k, seed)
         assessment = Assessment(bootstrap, selection.k, validation, charge)
         return Outcome(learnt, replace(selection, assessment=None), assessment, common.fit)
 
