@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 from math import prod
 from typing import Any, cast
 
@@ -18,7 +19,9 @@ from ridgeformula.design.contrasts import Dummies, columns, sparse_columns
 from ridgeformula.design.spec import Design, Product, Run, Variable, declared_factors
 from ridgeformula.errors import RidgeError, brief, listing
 from ridgeformula.formula.evaluation import evaluate
-from ridgeformula.formula.functions import categorical
+from ridgeformula.formula.factors import categorical
+from ridgeformula.formula.missing import term_gaps
+from ridgeformula.formula.parsing import expressions
 
 _LEAST_SPARSE = 80  # columns, and rows, below which sparse matrices cost more than they save
 _STANDS_FOR = {"boolean": "number"}
@@ -29,12 +32,17 @@ def read_new(design: Design, frame: pd.DataFrame) -> Table:
     """The complete rows of new data, with each column of the kind that it was in the fit."""
     factors = declared_factors([variable.factor for variable in design.variables])
     factors |= {v.factor for v in design.variables if isinstance(v.factor, str) and v.levels}
-    table = read_table([(frame, design.columns)], factors)
+    operands = [variable.factor for variable in design.variables + design.offsets]
+    plain = (name for piece in design.pieces if isinstance(piece, Run) for name in piece.columns)
+    gaps = term_gaps(expressions(operands), chain(plain, operands), design.scope)
+    table = read_table([(frame, design.columns)], factors, computed=gaps)
     for name, kind in design.kinds.items() if len(table) else ():
         found = "number" if name in table.where else table.labels[name].value_kind
         if kind == "number":
             table.numeric(name, _WAS_NUMERIC)
         elif _STANDS_FOR.get(found, found) != _STANDS_FOR.get(kind, kind):
+            if table.gaps(name).all():  # a column without values has no kind
+                continue
             raise RidgeError(
                 f"Column {name!r} was {kind} in the fit and is {found} here. Convert it."
             )

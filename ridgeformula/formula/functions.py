@@ -16,8 +16,6 @@ from ridgeformula.formula.operators import as_date, as_texts, decoded, isin, kin
 from ridgeformula.formula.splines import SPLINES
 from ridgeformula.formula.transforms import TRANSFORMS
 
-__all__ = ["FACTOR_HELPERS", "HELPERS", "REPLACEMENTS", "categorical"]
-
 
 def ifelse(test: Any, yes: Any, no: Any) -> Any:
     if kind_of(test) != "number" and not np.all(pd.isna(test)):

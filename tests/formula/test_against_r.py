@@ -61,6 +61,15 @@ def test_fitted_values_are_those_of_r(right):
     assert_allclose(fitted, CASES[right]["fitted"], rtol=1e-8)
 
 
+@pytest.mark.parametrize("right", [right for right in CASES if "new" in CASES[right]])
+def test_predictions_are_those_of_r(right):
+    results, new = least_squares(right), table("new")
+    expected = np.array(CASES[right]["new"], float)
+    assert_allclose(results.predict(new), expected, rtol=1e-8)
+    alone = [results.predict(row).iloc[0] for row in new.to_dict("records")]
+    assert_allclose(alone, expected, rtol=1e-8)
+
+
 @pytest.mark.parametrize("right", [right for right in CASES if "beyond" in CASES[right]])
 def test_splines_continue_beyond_their_range_as_in_r(right):
     assert_allclose(

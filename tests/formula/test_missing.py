@@ -66,6 +66,15 @@ def test_a_term_that_fills_missing_values_keeps_their_rows(term):
         results = build(term, data, missing="raise").fit(k=1)
         assert results.nobs == 60
         assert_allclose(sorted(results.params), sorted(expected.params))
+        assert_allclose(results.predict(table), expected.fittedvalues)
+    assert_allclose(results.predict(table.head(1)), expected.fittedvalues[:1])
+
+
+def test_one_new_row_can_lack_what_a_term_fills():
+    table = gappy()
+    results = build("C(g.fillna('none')) + np.nan_to_num(u)", table).fit(k=1)
+    row = {"x": table.x[0], "g": None, "u": None}
+    assert_allclose(results.predict(row), results.fittedvalues[:1])
 
 
 @pytest.mark.parametrize(
