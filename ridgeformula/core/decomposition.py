@@ -85,7 +85,7 @@ def decompose(
 
 def _svd(matrix: Floats, noise: Floats, size: int) -> tuple[Floats, Floats, Floats]:
     graded = size > 0 and noise.max() > _GRADED * noise.min()
-    units = noise if graded else np.ones(len(noise))
+    units = np.where(noise > 0, noise, 1.0) if graded else np.ones(len(noise))
     u, d, vt = np.linalg.svd(matrix / units, full_matrices=False)
     u, d, v = u[..., :size], d[..., :size], vt[..., :size, :].mT
     present = d**2 > squares(v * (noise / units)[:, None], axis=-2)

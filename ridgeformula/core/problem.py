@@ -82,10 +82,8 @@ class Problem:
     @cached_property
     def noise(self) -> tuple[Floats, Floats]:
         """The rounding error in the unpenalised and in the penalised columns, once scaled."""
-        moments, penalty, precision = self.moments, self.penalty, self.spec.precision
+        moments, penalty = self.moments, self.penalty
         noise = self._rounding(moments.x_mean, moments.x_variance, penalty.origin)
-        if np.ndim(precision):
-            noise += precision * np.sqrt(moments.weight * (moments.x_variance + moments.x_mean**2))
         if penalty.recoding is not None:
             noise = noise @ abs(penalty.recoding)
         at = penalty.unpenalized

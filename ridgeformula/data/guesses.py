@@ -324,7 +324,7 @@ class Ending:
     names: list[str]
     label: Any  # of the last row
     tail: Floats  # (columns, up to 21 rows)
-    sums: Floats
+    sums: Floats  # (2, columns): of the values, and of how many are not 0
     count: int  # of the rows
 
     @classmethod
@@ -335,7 +335,7 @@ class Ending:
             return None
         listed = list(names)
         with np.errstate(invalid="ignore", over="ignore"):
-            sums = np.array([np.nansum(numbers[at]) for at in columns])
+            sums = np.array([(np.nansum(numbers[at]), np.count_nonzero(numbers[at])) for at in columns]).T
         tail = numbers[columns, -21:]
         return cls([listed[at] for at in columns], label, tail, sums, numbers.shape[1])
 
@@ -354,11 +354,11 @@ class Ending:
             return
         last, above = self.tail[suspects, -1], self.tail[suspects, :-1]
         with np.errstate(invalid="ignore", over="ignore"):
-            summed = np.abs(self.sums[suspects] - 2 * last) < 1e-3 * np.abs(last)
+            summed = np.abs(self.sums[0, suspects] - 2 * last) < 1e-3 * np.abs(last)
             # In a series that doubles, every row is nearly the sum of those before it.
             steps = [np.abs(above * 2**power / last[:, None] - 1) < 0.02 for power in (1, 2, 3)]
         summed &= ~np.all([step.any(axis=1) for step in steps], axis=0)
-        summed &= (np.count_nonzero(above, axis=1) > 2) | (self.count > self.tail.shape[1])
+        summed &= self.sums[1, suspects] > 3  # a rare indicator is its own sum by chance
         if summed.sum() > max(1, len(suspects) // 2):
             names = listing(self.names[at] for at in suspects[summed])
             raise RidgeError(

@@ -18,15 +18,12 @@ def is_sparse(dtype: Any) -> bool:
 
 
 def sparse_frame(matrix: Any) -> pd.DataFrame:
-    """A SciPy matrix as a frame. pandas 3.0 alone would take what is left out for NaN."""
+    """A SciPy matrix as a frame. In pandas 3.0, the frame's own call takes what is left out for NaN."""
     from scipy.sparse import csc_array
 
-    frame = pd.DataFrame.sparse.from_spmatrix(csc_array(matrix, dtype=float))
-    columns = (
-        pd.arrays.SparseArray(values.sp_values, sparse_index=values.sp_index, fill_value=0.0)
-        for values in (column.array for _, column in frame.items())
-    )
-    return pd.DataFrame(dict(enumerate(columns)), frame.index, copy=False)
+    matrix = csc_array(matrix, dtype=float)
+    columns = (pd.arrays.SparseArray.from_spmatrix(matrix[:, at : at + 1]) for at in range(matrix.shape[1]))
+    return pd.DataFrame(dict(enumerate(columns)), range(matrix.shape[0]), copy=False)
 
 
 def sparse_matrix(columns: list[Any]) -> Sparse:

@@ -72,6 +72,7 @@ class Table:
     sparse: Sparse | None = None  # (rows, columns)
     keys: dict[str, pd.Series] = field(default_factory=dict)  # each row's "groups" and "time"
     check_data: bool = False  # whether to guess that the table was misread
+    precision: dict[str, float] = field(default_factory=dict)  # of columns with few digits
 
     def __len__(self) -> int:
         return len(self.index)
@@ -139,22 +140,29 @@ def read_table(
     for frame, wanted in parts:
         names, dtypes = column_names(frame), frame.dtypes.tolist()
         found = positions(names, wanted, frame)
-        if thin := set(filter(is_sparse, set(dtypes))):
+        # Hashing a dtype is slow, and most columns share one object.
+        kinds = set(dict(zip(map(id, dtypes), dtypes, strict=True)).values())
+        if thin := set(filter(is_sparse, kinds)):
             apart = {at for at in found if dtypes[at] in thin and names[at] not in factors}
             sparse |= {names[at]: frame.iloc[:, at].array for at in sorted(apart)}
             found = [at for at in found if at not in apart]
-        located.append((frame, names, dtypes, found))
+        located.append((frame, names, dtypes, kinds, found))
     numbers = np.empty((sum(len(found) for *_, found in located), len(index)))
     where: dict[str, int] = {}
     labels: dict[str, Labels] = {}
     integers: set[str] = set()
-    for frame, names, dtypes, found in located:
-        odd = {dtype for dtype in set(dtypes) if not is_plain(dtype)}
+    precision: dict[str, float] = {}
+    for frame, names, dtypes, kinds, found in located:
+        odd = {dtype for dtype in kinds if not is_plain(dtype)}
         plain = [at for at in found if dtypes[at] not in odd] if odd else found
         _copy_block(frame, plain, numbers[len(where) : len(where) + len(plain)])
         where.update(
             zip(map(names.__getitem__, plain), range(len(where), len(numbers)), strict=False)
         )
+        for dtype in kinds:
+            if dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8:
+                eps = float(np.finfo(f"f{dtype.itemsize}").eps)
+                precision |= {names[at]: eps for at in plain if dtypes[at] == dtype}
         if not (odd or factors):
             continue
         for at in found:
@@ -188,6 +196,7 @@ def read_table(
         sparse=matrix,
         keys=keys,
         check_data=check_data,
+        precision=precision,
     )
     return _usable_rows(table, subset, missing, computed, whole)
 

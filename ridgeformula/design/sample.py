@@ -9,14 +9,14 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from ridgeformula.core.arrays import Bools, Floats, Ints
+from ridgeformula.core.arrays import EPS, Bools, Floats, Ints
 from ridgeformula.core.batch import Batch
 from ridgeformula.core.rows import Rows, collect, merge
 from ridgeformula.data.table import Table, Tally
 from ridgeformula.design import keys
 from ridgeformula.design.assembly import assemble
 from ridgeformula.design.learning import learn_design
-from ridgeformula.design.spec import Design
+from ridgeformula.design.spec import Design, Run
 from ridgeformula.design.survey import Tables
 from ridgeformula.errors import RidgeError
 from ridgeformula.formula.parsing import Formula
@@ -79,6 +79,21 @@ class Sample:
     @property
     def n_times(self) -> int:
         return len(self.labels.get("time", ()))
+
+    @property
+    def precision(self) -> Floats | float:
+        """The relative rounding error that each of ``[1, predictors]`` came with."""
+        known = self.tables.preview.precision
+        if not known:
+            return EPS
+        found = [EPS]
+        for piece in self.design.pieces:
+            if isinstance(piece, Run):
+                found += [known.get(name, EPS) for name in piece.columns]
+            else:
+                operands = (self.design.variables[at].factor for at in piece.variables)
+                found += [max(known.get(str(name), EPS) for name in operands)] * piece.width
+        return np.array(found)
 
     def with_keys(self, horizon: int) -> Sample:
         """With the groups and times coded."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import re
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -229,10 +230,7 @@ def _split(tokens: list[Token], text: str) -> Iterator[str | list[Token]]:
             yield symbol
             atom, depth = [], depth + (symbol == "(") - (symbol == ")")
         elif not inner and symbol == "|":
-            raise RidgeError(
-                f"{brief(text)} has a |. There are no random effects; a penalised factor, "
-                "C(g), is shrunk in the same way. For a logical or, write I((a) | (b))."
-            )
+            raise _random_effect(text)
         else:
             atom.append(token)
             inner += (symbol in ("(", "[", "{")) - (symbol in (")", "]", "}"))
@@ -246,6 +244,20 @@ def _split(tokens: list[Token], text: str) -> Iterator[str | list[Token]]:
         )
     if atom:
         yield atom
+
+
+def _random_effect(text: str) -> RidgeError:
+    """The error for lme4's spelling, with the call that fits its model."""
+    intercept = r"\(\s*1\s*\|\s*([\w.]+|`[^`]*`)\s*\)"
+    groups = re.findall(intercept, text) or ["g"]
+    formula = re.sub(intercept, r"C(\1)", text)
+    shown = brief(formula, 200) if "|" not in formula else "'y ~ x + C(g)'"
+    blocks = {name.strip("`"): f"C({name})" for name in groups}
+    return RidgeError(
+        f"{brief(text)} has a |. A random intercept is a factor with a penalty of its own: "
+        f"RidgePrK.from_formula({shown}, data, unpenalized=[the fixed terms])"
+        f".fit('reml', blocks={blocks}). For a logical or, write I((a) | (b))."
+    )
 
 
 def _too_deep() -> RidgeError:

@@ -53,7 +53,7 @@ class Assessment:
 
     def uncharged(self) -> float:
         if self.validation is None:
-            return float(self.bootstrap.msep(np.array([self.k]))[0])
+            return float(self.bootstrap.msep(np.array([self.k]))[0]) * self.bootstrap.correction
         return float(self.validation.mse(np.array([self.k]))[0]) / self.bootstrap.problem.y_variance
 
     @cached_property
@@ -66,7 +66,7 @@ class Assessment:
         problem = self.bootstrap.problem
         ks = display_grid(problem.spectrum, self.k)
         if self.validation is None:
-            curve = self.bootstrap.curve(ks)
+            curve = self.bootstrap.curve(ks).times(self.bootstrap.correction)
         else:
             found = self.validation.curve(ks).times(1 / problem.y_variance)
             curve = Curve(f"{found.name} / var(y)", ks, found.scores, found.errors)

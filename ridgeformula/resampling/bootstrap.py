@@ -57,6 +57,11 @@ class Bootstrap(ABC):
         spectrum = self.problem.spectrum
         return spectrum.k_range(min(spectrum.k_floor, self.k_max), self.k_max)
 
+    @property
+    def correction(self) -> float:
+        """What `msep` and `curve` are multiplied by when they are reported."""
+        return 1.0
+
     def _rng(self) -> np.random.Generator:
         rng = default_rng()
         rng.bit_generator.state = self.state

@@ -51,28 +51,45 @@ class LeaveOneOutBootstrap(Bootstrap):
         spectrum = self.problem.spectrum
         return averaged_pilot(spectrum, loocv if self._by_row else None)
 
-    def _by_split(self, ks: Floats) -> Floats:
-        """(ks, rows)."""
-        pilot, (u, u2, slack, _) = self.pilot, self._rows
-        shrinkage, unit = least_shrinkage(self.problem.spectrum, ks).T, self.problem.y_variance
+    def _errors(self, ks: Floats, spread: Floats | float = 0.0) -> Floats:
+        """The relative MSEP (ks, rows), or (ks, 1) at the mean leverage.
+
+        `spread` is the variance of the truth about the pilot on each axis, over the errors'.
+        """
+        spectrum, pilot, unit = self.problem.spectrum, self.pilot, self.problem.y_variance
+        if not self._by_row:
+            n, variance = spectrum.n_distinct, pilot.variance * spectrum.nobs / spectrum.n_distinct
+            c2 = pilot.signal**2 + variance * (1 + spread)
+            gcv = _gcv(spectrum, c2, spectrum.ols_df * variance, ks)
+            return gcv[:, None] * (n * (n - 1) / (spectrum.nobs - 1) / unit)
+        shrinkage, (u, u2, slack, _) = least_shrinkage(spectrum, ks).T, self._rows
         errors = (shrinkage * (pilot.signal / unit**0.5) @ u) ** 2
-        errors += pilot.variance / unit * (shrinkage**2 @ u2 + slack)
+        errors += pilot.variance / unit * (shrinkage**2 * (1 + spread) @ u2 + slack)
         errors /= (shrinkage @ u2 + slack) ** 2
         return errors
 
+    @cached_property
+    def correction(self) -> float:
+        """The pilot has shrunk away part of the signal, so the error of predicting it is too small:
+        by a quarter, for wide and noisy data. The factor puts back the pilot's posterior variance,
+        less what is gained by training on all n rows, which leave one more residual df.
+        """
+        spectrum, k = self.problem.spectrum, np.array([self.pilot.k])
+        if not self.pilot.k:
+            return 1.0
+        shrinkage = spectrum.shrinkage(k[0])
+        df = spectrum.ols_df + shrinkage.sum()
+        ratio = self._errors(k, 1 - shrinkage).sum() / self._errors(k).sum()
+        return max(float(ratio * df / (df + 1)), 1.0)
+
     def msep(self, ks: Floats) -> Floats:
-        if self._by_row:
-            errors = self._by_split(ks)
-            return errors.sum(axis=1) / errors.shape[1]
-        spectrum, pilot = self.problem.spectrum, self.pilot
-        n, variance = spectrum.n_distinct, pilot.variance * spectrum.nobs / spectrum.n_distinct
-        gcv = _gcv(spectrum, pilot.signal**2 + variance, spectrum.ols_df * variance, ks)
-        return gcv * (n * (n - 1) / (spectrum.nobs - 1) / self.problem.y_variance)
+        errors = self._errors(ks)
+        return errors.sum(axis=1) / errors.shape[1]
 
     def curve(self, ks: Floats) -> Curve:
         if not self._by_row:
             return Curve(MSEP, ks, self.msep(ks))
-        errors = self._by_split(ks)
+        errors = self._errors(ks)
         return Curve(MSEP, ks, errors.mean(axis=1), errors.std(1, ddof=1) / errors.shape[1] ** 0.5)
 
     def _draw_ks(self) -> Floats:

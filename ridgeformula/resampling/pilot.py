@@ -87,7 +87,8 @@ def averaged_pilot(spectrum: Spectrum, loocv: Callable[[Floats], Floats] | None)
     # The log odds of the shrinkage are nearly a straight line in log k.
     odds = np.log(np.append(lost, mean) / (len(d2) - np.append(lost, mean)))
     k = float(np.exp(np.interp(odds[-1], odds[:-1], logs)))
-    return Pilot.at(spectrum, k, spectrum.reml_variance(k))
+    # At REML's k this is REML's variance. Unlike that, it hardly grows if k is too large.
+    return Pilot.at(spectrum, k, float(spectrum.variance(spectrum.rss(k), spectrum.df_resid(k))))
 
 
 def validated_pilot(validation: CrossValidation) -> Pilot:
