@@ -54,6 +54,8 @@ def mean_and_variance(
     if far.size:
         variance[far] = squares(columns[:, far] - ones[:, None] * shift[far], axis=-2) / weight
     mean = origin + shift
-    rounding = np.maximum(np.maximum(2 * precision, 8 * EPS) * np.abs(mean), 8 * EPS * np.abs(shift))
+    rounding = np.maximum(
+        np.maximum(2 * precision, 8 * EPS) * np.abs(mean), 8 * EPS * np.abs(shift)
+    )
     variance[variance <= rounding**2] = 0.0
     return mean, variance

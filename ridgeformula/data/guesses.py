@@ -335,7 +335,9 @@ class Ending:
             return None
         listed = list(names)
         with np.errstate(invalid="ignore", over="ignore"):
-            sums = np.array([(np.nansum(numbers[at]), np.count_nonzero(numbers[at])) for at in columns]).T
+            sums = np.array(
+                [(np.nansum(numbers[at]), np.count_nonzero(numbers[at])) for at in columns]
+            ).T
         tail = numbers[columns, -21:]
         return cls([listed[at] for at in columns], label, tail, sums, numbers.shape[1])
 

@@ -22,7 +22,9 @@ def sparse_frame(matrix: Any) -> pd.DataFrame:
     from scipy.sparse import csc_array
 
     matrix = csc_array(matrix, dtype=float)
-    columns = (pd.arrays.SparseArray.from_spmatrix(matrix[:, at : at + 1]) for at in range(matrix.shape[1]))
+    columns = (
+        pd.arrays.SparseArray.from_spmatrix(matrix[:, at : at + 1]) for at in range(matrix.shape[1])
+    )
     return pd.DataFrame(dict(enumerate(columns)), range(matrix.shape[0]), copy=False)
 
 

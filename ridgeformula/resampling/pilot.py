@@ -53,54 +53,69 @@ class Pilot:
         return errors
 
 
-def averaged_pilot(spectrum: Spectrum, loocv: Callable[[Floats], Floats] | None) -> Pilot:
-    """The pilot whose edf is the mean over k, weighted by REML and by leave-one-out error together.
+def _mean_k(spectrum: Spectrum, deviance: Callable[[Floats, Floats], Floats]) -> float:
+    """The k whose edf is the mean over all k, weighted by ``exp(-deviance / 2)``.
 
-    Either criterion alone has bad cases, and so has the minimum of both. `loocv` takes shrinkage
-    (ks, axes); without it, GCV stands in.
+    A pilot at the minimum of a flat criterion would be at its mercy. `deviance` takes ks and their
+    shrinkage (ks, axes).
     """
-    d2, c2, df = spectrum.d**2, spectrum.c**2, spectrum.n_distinct - spectrum.n_unpenalized
-    if not len(d2) or (spectrum.ols_df and not spectrum.ols_rss) or not c2.any():
-        return Pilot.at(spectrum, 0.0, spectrum.reml_variance(0.0))
+    d2, c2 = spectrum.d**2, spectrum.c**2
+    if not c2.any() or (spectrum.ols_df and not spectrum.ols_rss):
+        return 0.0  # nothing to shrink, or no noise to shrink away
 
     def weigh(logs: Floats) -> tuple[Floats, Floats]:
-        shrinkage = spectrum.shrinkage(np.exp(logs))
-        squared, lost = shrinkage**2, shrinkage.sum(axis=1)
-        if loocv is None:
-            errors = (spectrum.ols_rss + squared @ c2) / (spectrum.ols_df + lost) ** 2
-        else:
-            errors = loocv(shrinkage)
-        deviance = df * (np.log(spectrum.ols_rss + shrinkage @ c2) + np.log(errors))
-        deviance -= np.log(shrinkage).sum(axis=1)
+        ks = np.exp(logs)
+        shrinkage = spectrum.shrinkage(ks)
+        lost, found = shrinkage.sum(axis=1), deviance(ks, shrinkage)
         # The last factor is d edf / d log k, which makes the prior flat in edf.
-        return np.exp((deviance.min() - deviance) / 4) * (lost - squared.sum(axis=1)), lost
+        return np.exp((found.min() - found) / 2) * (lost - squares(shrinkage)), lost
 
     low = d2[-1] / 100
     if spectrum.ols_df:  # with little noise, the weight lies far below every d^2
-        low = min(low, spectrum.ols_rss / df / (c2 @ (1 / d2)) / 100)
+        low = min(low, spectrum.ols_rss / spectrum.nobs / (c2 @ (1 / d2)) / 100)
     logs = np.arange(np.log(low), np.log(300 * d2[0]), _STEP)
     weights, lost = weigh(logs)
     if weights.max() > 0.45 * weights.sum():  # too sharp a peak for this grid
         logs = logs[weights.argmax()] + _CLOSER
         weights, lost = weigh(logs)
-    mean = weights @ lost / weights.sum()
-    # The log odds of the shrinkage are nearly a straight line in log k.
-    odds = np.log(np.append(lost, mean) / (len(d2) - np.append(lost, mean)))
-    k = float(np.exp(np.interp(odds[-1], odds[:-1], logs)))
+    lost = np.append(lost, weights @ lost / weights.sum())
+    odds = np.log(lost / (len(d2) - lost))  # nearly a straight line in log k
+    return float(np.exp(np.interp(odds[-1], odds[:-1], logs)))
+
+
+def averaged_pilot(spectrum: Spectrum, loocv: Callable[[Floats], Floats] | None) -> Pilot:
+    """For independent rows: k is weighted by REML and by leave-one-out error, half each.
+
+    Either criterion alone has bad cases. `loocv` takes shrinkage; without it, GCV stands in.
+    """
+    c2, df = spectrum.c**2, spectrum.n_distinct - spectrum.n_unpenalized
+
+    def deviance(ks: Floats, shrinkage: Floats) -> Floats:
+        if loocv is None:
+            df_resid = spectrum.ols_df + shrinkage.sum(axis=1)
+            errors = (spectrum.ols_rss + shrinkage**2 @ c2) / df_resid**2
+        else:
+            errors = loocv(shrinkage)
+        reml = df * np.log(spectrum.ols_rss + shrinkage @ c2) - np.log(shrinkage).sum(axis=1)
+        return (reml + df * np.log(errors)) / 2
+
+    k = _mean_k(spectrum, deviance)
     # At REML's k this is REML's variance. Unlike that, it hardly grows if k is too large.
-    return Pilot.at(spectrum, k, float(spectrum.variance(spectrum.rss(k), spectrum.df_resid(k))))
+    return Pilot.at(
+        spectrum, k, float(spectrum.variance(spectrum.rss(k), spectrum.df_resid(k) or 1))
+    )
 
 
 def validated_pilot(validation: CrossValidation) -> Pilot:
-    """For dependent rows: the fit with the least error on the splits.
+    """For dependent rows: k is weighted by the error on the splits.
 
-    Its residuals are too small, since it has fitted part of the errors that rows share, and its
-    test errors too large, since they hold its own error. The variance is halfway, in logs.
+    Its residuals are too small, since it has fitted part of the errors that rows share. Its test
+    errors are too large, since they hold its own error. The variance lies between, in logs.
     """
-    spectrum = validation.splits.problem.spectrum
-    k = best_k(validation.mse, spectrum)
+    spectrum, df = validation.splits.problem.spectrum, validation.splits.splitter.df
+    k = _mean_k(spectrum, lambda ks, _: df * np.log(validation.mse(ks)))
     own, tested = spectrum.rss(k) / spectrum.nobs, validation.mse(np.array([k]))[0]
-    return Pilot.at(spectrum, k, float(own**0.5 * tested**0.5))
+    return Pilot.at(spectrum, k, float(own**0.4 * tested**0.6))
 
 
 def cautious_pilot(spectrum: Spectrum) -> Pilot:

@@ -67,9 +67,7 @@ def learn_ratios(common: Problem, k: float) -> Floats:
     return 1 / _prior_variances(common, axes.penalized.matrix, y, slopes, common.nobs)
 
 
-def _prior_variances(
-    common: Problem, z: Floats, y: Floats, slopes: Floats, nobs: int
-) -> Floats:
+def _prior_variances(common: Problem, z: Floats, y: Floats, slopes: Floats, nobs: int) -> Floats:
     """Relative prior variances, from centred columns z, centred y and the common fit's slopes."""
     if not len(slopes):
         return np.ones(0)
@@ -85,14 +83,14 @@ def _prior_variances(
     lengths[lengths < 100 * pooled(common.noise[1] ** 2)] = 0.0
     # The squared correlation with y is stable under collinearity; the squared standardised
     # coefficient speaks for a column that matters only beside others; 1 / n is their noise.
-    evidence = pooled((y / total**0.5 @ z) ** 2) * inverse(lengths) + pooled(slopes**2) * lengths / total
+    evidence = (
+        pooled((y / total**0.5 @ z) ** 2) * inverse(lengths) + pooled(slopes**2) * lengths / total
+    )
     variances = evidence + 1 / max(nobs - common.spectrum.n_unpenalized + 1, 1)
     return variances / variances.mean()
 
 
-def relearnt_msep(
-    common: Assessment, k: float, seed: int, uncharged: float
-) -> float:
+def relearnt_msep(common: Assessment, k: float, seed: int, uncharged: float) -> float:
     """The MSEP of the whole procedure, which has seen y in learning its penalties.
 
     It is the common fit's, times the ratio of the two fits' errors in a cross-validation in which
