@@ -8,7 +8,16 @@
 
 from ridgeformula import datasets, simulation
 from ridgeformula.comparison import compare
-from ridgeformula.errors import RidgeError, RidgeWarning
+from ridgeformula.errors import (
+    ConstantColumnWarning,
+    DroppedRowsWarning,
+    ExtrapolationWarning,
+    MisreadDataWarning,
+    RidgeError,
+    RidgeWarning,
+    SingularFitWarning,
+    UnsavedCodeWarning,
+)
 from ridgeformula.model import RidgePrK
 from ridgeformula.results import MultiResults, RidgeResults, load
 from ridgeformula.selection.base import Selection, Selector
@@ -20,7 +29,11 @@ __version__ = "0.1.0"
 
 __all__ = [
     "GCV",
+    "ConstantColumnWarning",
+    "DroppedRowsWarning",
+    "ExtrapolationWarning",
     "KFold",
+    "MisreadDataWarning",
     "MultiResults",
     "PrK",
     "RidgeError",
@@ -29,6 +42,8 @@ __all__ = [
     "RidgeWarning",
     "Selection",
     "Selector",
+    "SingularFitWarning",
+    "UnsavedCodeWarning",
     "compare",
     "datasets",
     "load",

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 from ridgeformula.core.covariance import Covariance
 from ridgeformula.core.fit import Fit
@@ -12,6 +11,7 @@ from ridgeformula.core.moments import Moments
 from ridgeformula.core.problem import Problem
 from ridgeformula.core.sandwich import ols_covariance
 from ridgeformula.core.serial import durbin_watson
+from ridgeformula.design import extent, retransformation
 from ridgeformula.design.sample import Sample
 from ridgeformula.design.spec import Design
 from ridgeformula.errors import RidgeError
@@ -33,6 +33,9 @@ class DataSummary:
     n_groups: int = 0
     n_times: int = 0
     n_responses: int = 1  # that were fitted together, on the rows that have them all
+    # The low and high of the numeric columns that are transformed or interacted. It is empty while
+    # the rows are at hand, and in files of format 1.
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -54,12 +57,25 @@ class Training:
     def durbin_watson(self) -> float:
         return durbin_watson(self.problem, self.fit)
 
+    @cached_property
+    def smearing(self) -> dict[str, float]:
+        """Means of the residuals that undo a transform of the response; empty if it has none."""
+        return retransformation.smearing(self.sample, self.fit)
 
-class SavedTraining(NamedTuple):
+    @cached_property
+    def extent(self) -> tuple[float, float] | None:
+        """The largest leverage and the largest squared distance from the mean, over the rows."""
+        return extent.extent(self.sample, self.problem, self.fit)
+
+
+@dataclass(frozen=True)
+class SavedTraining:
     """The figures of `Training`, without the rows."""
 
     ols: Covariance
     durbin_watson: float
+    smearing: dict[str, float] = field(default_factory=dict)  # empty in files of format 1
+    extent: tuple[float, float] | None = None  # None in those
 
 
 @dataclass(frozen=True)
@@ -115,5 +131,9 @@ class Record:
             assessment = SavedAssessment(live.splits, live.df, live.msep, live.curve, live.ks)
         else:
             assessment = self.why_unassessed
-        rows = SavedTraining(self.ols, self.rows.durbin_watson)
-        return replace(self, assessment=assessment, rows=rows)
+        data, rows = self.data, self.rows
+        if isinstance(rows, Training):
+            columns = extent.shaped_columns(self.design)
+            data = replace(data, ranges=extent.ranges(rows.sample, columns))
+            rows = SavedTraining(rows.ols, rows.durbin_watson, rows.smearing, rows.extent)
+        return replace(self, data=data, assessment=assessment, rows=rows)

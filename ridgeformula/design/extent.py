@@ -1,0 +1,106 @@
+"""How far the training rows reach: the ranges of columns, and two distances from their centre."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from ridgeformula.core.arrays import Bools, Floats, Sparse, inverse, squares
+from ridgeformula.core.fit import Fit
+from ridgeformula.core.moments import Moments
+from ridgeformula.core.penalty import Penalty
+from ridgeformula.core.problem import Problem
+from ridgeformula.data.table import Table
+from ridgeformula.design.predictor import Predictor
+from ridgeformula.design.sample import Sample
+from ridgeformula.design.spec import Design
+
+MARGIN = 2.0  # a row is outside if a squared distance is over this times the largest in training
+_WORK = 2e9  # products to spend on the leverages of a table; beyond that, rows are sampled
+
+
+def shaped_columns(design: Design) -> list[str]:
+    """The columns that are transformed or interacted, and are not just the levels of a factor."""
+    names = []
+    for variable in design.variables + design.offsets:
+        if not isinstance(variable.factor, str):
+            names += [name for name, as_factor in variable.factor.inputs if not as_factor]
+        elif variable.levels is None:
+            names.append(variable.factor)
+    return list(dict.fromkeys(names))
+
+
+def ranges(sample: Sample, names: list[str]) -> dict[str, tuple[float, float]]:
+    """The lowest and highest value of each of these columns that holds numbers."""
+    if not names:
+        return {}
+    ends = sample.tables.fold(partial(_ends, names), np.fmin).tolist()
+    pairs = zip(names, ends, strict=True)
+    return {name: (low, -high) for name, (low, high) in pairs if np.isfinite([low, high]).all()}
+
+
+def _ends(names: list[str], table: Table) -> Floats:
+    """The least of each column and of its negative; NaN if it has no numbers."""
+    ends = np.full((len(names), 2), np.nan)
+    for at, name in enumerate(names):
+        if name in table.where and len(table):
+            values = table.numeric(name, "")
+            ends[at] = np.fmin.reduce(values), -np.fmax.reduce(values)
+    return ends
+
+
+def distances(moments: Moments, penalty: Penalty, rows: Floats | Sparse) -> Floats:
+    """The squared distances of rows from the mean, in standard deviations of the numeric columns."""
+    variances = moments.x_variance
+    if penalty.standardize is True and penalty.intercept:  # a rare indicator counts for less
+        variances = np.maximum(variances, penalty.scale**2)
+    weights = inverse(variances) * (penalty.pool < 0)
+    weights[0], centre = 0.0, moments.x_mean - penalty.origin
+    return rows**2 @ weights - 2 * (rows @ (weights * centre)) + centre**2 @ weights
+
+
+def extent(sample: Sample, problem: Problem, fit: Fit) -> tuple[float, float]:
+    """The largest leverage that a training row would have as a new row, and the largest distance.
+
+    Leverage, ``x' (X'WX + k S'S)^-1 x``, sees a row that breaks the pattern of the columns. With
+    p > n it hardly sees one that goes too far along that pattern, which the distance does.
+    """
+    distance, rows = partial(distances, problem.moments, fit.penalty), problem.rows
+    if rows.is_root or not sample.in_memory:
+        each = partial(_extent, Predictor.of(sample.design, fit), distance, fit)
+        leverage, farthest = sample.tables.fold(each, np.fmax)
+        return float(leverage), float(farthest)
+    axes, kept = fit.spectrum.axes, 1 - fit.spectrum.shrinkage(fit.k)
+    hat = squares(axes.unpenalized.u()) + axes.penalized.u() ** 2 @ kept
+    unweighted = rows.x / rows.x[:, :1] if sample.weighted else rows.x
+    return _left_out(hat, rows.x[:, 0] ** 2), float(distance(unweighted).max())
+
+
+def _extent(predictor: Predictor, distance: partial[Floats], fit: Fit, table: Table) -> Floats:
+    if not len(table):
+        return np.zeros(2)
+    far = predictor.each_row(table, distance)
+    count = int(np.clip(_WORK / (len(fit.penalty.scale) * max(fit.spectrum.rank, 1)), 300, 10_000))
+    at = np.arange(len(table))
+    if len(table) > count:
+        at = np.union1d(at[:: len(table) // count], np.argpartition(-far, 100)[:100])
+    weights = np.ones(len(at)) if table.weights is None else table.weights[at]
+    hat = weights * leverages(fit, predictor.each_row(table.take(at), fit.variance))
+    return np.array([_left_out(hat, weights), far.max()])
+
+
+def leverages(fit: Fit, variances: Floats) -> Floats:
+    """From the fit's variances of rows, which allow for copies."""
+    return variances * (fit.spectrum.n_distinct / fit.spectrum.nobs)
+
+
+def _left_out(hat: Floats, weights: Floats) -> float:
+    """The largest leverage of a row in the fit without it. One that OLS interpolates has none."""
+    has_one = hat < 1 - 1e-12
+    return float((hat / weights / np.where(has_one, 1 - hat, 1.0)).max(where=hat >= 0, initial=0))
+
+
+def outside(limits: tuple[float, float], leverage: Floats, distance: Floats) -> Bools:
+    """Which rows go beyond an `extent`. A leverage is NaN where the data cannot tell the mean."""
+    return ~(leverage <= MARGIN * limits[0]) | (distance > MARGIN * limits[1] + 1e-9)
