@@ -51,7 +51,7 @@ def _ends(names: list[str], table: Table) -> Floats:
 
 
 def distances(moments: Moments, penalty: Penalty, rows: Floats | Sparse) -> Floats:
-    """The squared distances of rows from the mean, in standard deviations of the numeric columns."""
+    """The squared distances of rows from the mean, over the standardised numeric columns."""
     variances = moments.x_variance
     if penalty.standardize is True and penalty.intercept:  # a rare indicator counts for less
         variances = np.maximum(variances, penalty.scale**2)

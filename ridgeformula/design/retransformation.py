@@ -169,7 +169,7 @@ def _applied(link: Link, root: int, slope: float = 1.0) -> Link:
 
 
 def smearing(sample: Sample, fit: Fit) -> dict[str, float]:
-    """The means that `Link.mean` takes, over the rows. Each row counts once, whatever its weight."""
+    """The means that `Link.mean` takes. Each row counts once, whatever its weight."""
     link = link_of(sample.design)
     if link is None or not link.moment_names:
         return {}

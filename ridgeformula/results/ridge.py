@@ -17,7 +17,7 @@ from ridgeformula.core.arrays import Floats
 from ridgeformula.design.predictor import Predictor
 from ridgeformula.errors import RidgeError, check_choice
 from ridgeformula.record import Record
-from ridgeformula.results import choice, components, estimates, hypotheses, prediction
+from ridgeformula.results import choice, components, effects, estimates, hypotheses, prediction
 from ridgeformula.results.influence import Influence
 from ridgeformula.results.names import ModelNames
 
@@ -143,6 +143,86 @@ class RidgeResults:
         """
         names = self._names[self._record.design.others]
         return pd.Series(estimates.variance_inflation(self._record), names, name="vif")
+
+    def effects(
+        self,
+        term: str,
+        *,
+        at: ArrayLike | Mapping[str, ArrayLike] | None = None,
+        by: str | None = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """What one predictor does to the response, through all the terms that use it.
+
+        The column is set to one value in every training row, and the predictions are averaged,
+        with the model's weights. A numeric column gets that mean. A factor gets each level's
+        distance from the mean level, so no level is a reference.
+
+        Parameters
+        ----------
+        term : str
+            A column, or a term of one column such as ``"C(cyl)"``.
+        at : array-like or mapping, optional
+            Its values: by default every level, or 50 points over its range. A mapping from
+            names to values can give those of `by` too.
+        by : str, optional
+            A second column, to set as well. A numeric one is set to its 10th, 50th and 90th
+            percentiles, or to each value if it has at most five. For Dask and saved results it
+            is set to the ends of its range.
+        alpha : float
+            One minus the level of the credible intervals.
+
+        Returns
+        -------
+        DataFrame
+            `effect`, `std_err`, `lower` and `upper`, on the response's scale in the formula. The
+            index holds the values, under those of `by`.
+
+        Raises
+        ------
+        RidgeError
+            If the results were loaded and the average needs the rows, as for ``I(u * v)``.
+
+        See Also
+        --------
+        plot_effect, contrast
+
+        Examples
+        --------
+        >>> model.fit(k=5).effects("prec", at=[20, 40])["effect"].round(1)
+        prec
+        20    910.4
+        40    944.9
+        Name: effect, dtype: float64
+        """
+        return effects.effects(self._record, term, at, by, alpha)
+
+    def contrast(self, expressions: Hypotheses, alpha: float = 0.05) -> pd.DataFrame:
+        """Linear combinations of `params`, with credible intervals. It works with p > n.
+
+        Parameters
+        ----------
+        expressions : str, list of str or array-like
+            Such as ``"a - 2 * b, c"``, or a matrix with a column for each of `params`.
+        alpha : float
+            One minus the level of the intervals.
+
+        Returns
+        -------
+        DataFrame
+            `estimate`, `std_err`, `lower` and `upper`, with a row for each expression.
+
+        See Also
+        --------
+        t_test : a test of the same combination, on the OLS fit
+
+        Examples
+        --------
+        >>> model.fit(k=5).contrast("jant - jult").round(2)
+                     estimate  std_err  lower  upper
+        jant - jult      0.45     1.83  -3.22   4.13
+        """
+        return effects.contrast(self._record, expressions, alpha)
 
     # The penalty, and how it was chosen
 

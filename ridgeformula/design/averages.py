@@ -1,0 +1,221 @@
+"""The mean of the training rows' predictors, once some columns are set to given values.
+
+A term is a product of variables. Those that are set come out of the mean, and the mean of the
+others is usually among the moments of the fit. So most terms need no rows at all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ridgeformula.core.arrays import Floats
+from ridgeformula.data.table import Table, read_table
+from ridgeformula.design.assembly import assemble, read_new
+from ridgeformula.design.contrasts import Contrast, Dummies
+from ridgeformula.design.spec import Design, Product, Run, declared_factors
+from ridgeformula.design.survey import Tables
+from ridgeformula.formula.expression import columns_of
+from ridgeformula.formula.functions import categorical
+
+Block = Callable[[slice], Floats]  # a term's mean columns (columns, settings), for some settings
+
+
+@dataclass(frozen=True)
+class Averages:
+    """For each row of `settings`, the weighted mean of ``[1, predictors]`` and of the offset."""
+
+    base: Floats  # the mean with nothing set
+    blocks: list[tuple[int, Block]]  # the terms that change, each with its first column
+    offsets: list[Block]
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        means: Floats,
+        settings: pd.DataFrame,
+        tables: Callable[[str], Tables],
+        varying: str | None = None,
+    ) -> Averages:
+        """`tables` gives the training rows to a term that needs them.
+
+        With `varying`, the means are right only in their differences over that column.
+        """
+        watched = set(settings.columns) if varying is None else {varying}
+        offsets = [
+            Product(f"offset({offset.factor})", [at], [None], [1])
+            for at, offset in enumerate(design.offsets, len(design.variables))
+        ]
+        design = replace(design, variables=design.variables + design.offsets, offsets=[])
+        block = partial(_block, design, means, settings, tables)
+        blocks = []
+        for piece, _, first in design.positions:
+            if isinstance(piece, Run):
+                blocks += [
+                    (first + piece.columns.index(name), partial(_plain, settings[name]))
+                    for name in watched.intersection(piece.columns)
+                ]
+            elif piece.width and watched & _inputs(design, piece.variables):
+                blocks.append((first, block(piece)))
+        needed = [p for p in offsets if varying is None or varying in _inputs(design, p.variables)]
+        return cls(means, blocks, list(map(block, needed)))
+
+    def rows(self, at: slice) -> tuple[Floats, Floats]:
+        """(settings, [1, predictors]), and the offsets."""
+        rows = np.tile(self.base, (at.stop - at.start, 1))
+        for first, block in self.blocks:
+            values = block(at)
+            rows[:, first : first + len(values)] = values.T
+        return rows, sum((block(at)[0] for block in self.offsets), np.zeros(len(rows)))
+
+
+def _plain(values: pd.Series, at: slice) -> Floats:
+    return values.to_numpy(float)[None, at]
+
+
+def _inputs(design: Design, variables: Collection[int]) -> set[str]:
+    return {name for at in variables for name in columns_of(design.variables[at].factor)}
+
+
+def _part(design: Design, product: Product, places: list[int]) -> Design:
+    """A design whose only term is the product of some of a term's variables."""
+    variables = [product.variables[at] for at in places]
+    contrasts, widths = [product.contrasts[i] for i in places], [product.widths[i] for i in places]
+    piece, inputs = (
+        Product(product.term, list(range(len(places))), contrasts, widths),
+        _inputs(design, variables),
+    )
+    return replace(
+        design,
+        variables=[design.variables[at] for at in variables],
+        pieces=[piece],
+        names=[""] * piece.width,
+        anchor=None,
+        kinds={name: kind for name, kind in design.kinds.items() if name in inputs},
+    )
+
+
+def _block(
+    design: Design,
+    means: Floats,
+    settings: pd.DataFrame,
+    tables: Callable[[str], Tables],
+    product: Product,
+) -> Block:
+    inputs, given = [_inputs(design, [at]) for at in product.variables], set(settings.columns)
+    fixed = [at for at, names in enumerate(inputs) if names <= given]
+    free = [at for at in range(len(inputs)) if at not in fixed]
+    rest = np.ones((1, 1))
+    if free:
+        part = _part(design, product, free)
+        shared = [name for name in part.columns if name in given]  # as u is in I(u * v)
+        known = None if shared else _known_mean(design, means, product, free)
+        rest = _mean(part, settings[shared], tables(product.term)) if known is None else known
+    own = _part(design, product, fixed)
+    batch = assemble(own, read_new(own, settings), False) if fixed else None
+
+    def shape(places: list[int]) -> list[int]:
+        """An axis for each variable, the first fastest, and then one for the settings."""
+        return [width if at in places else 1 for at, width in enumerate(product.widths)][::-1]
+
+    def block(at: slice) -> Floats:
+        count = at.stop - at.start
+        values = np.ones((1, count)) if batch is None else batch.read(at)[1:]
+        others = rest if rest.shape[1] == 1 else rest[:, at]
+        both = values.reshape(*shape(fixed), count) * others.reshape(*shape(free), -1)
+        both = both.reshape(-1, count)
+        return both if product.skipped is None else np.delete(both, product.skipped, axis=0)
+
+    return block
+
+
+def _known_mean(design: Design, means: Floats, product: Product, free: list[int]) -> Floats | None:
+    """The mean (columns, 1) of a product of variables, if a term of the design tells it."""
+    variables, contrasts = (
+        [product.variables[i] for i in free],
+        [product.contrasts[i] for i in free],
+    )
+    for piece, _, first in design.positions:
+        if isinstance(piece, Run) or piece.variables != variables:
+            continue
+        found = means[first : first + piece.width]
+        if piece.skipped is None and all(map(_alike, piece.contrasts, contrasts)):
+            return found[:, None]
+        coded, wanted = piece.contrasts[0], contrasts[0]
+        if len(free) == 1 and coded is not None and wanted is not None:
+            shares = _shares(coded, piece.skipped, found)
+            if shares is not None:
+                mean = shares[wanted.levels] if isinstance(wanted, Dummies) else shares @ wanted
+                return mean[:, None]
+    return None
+
+
+def _alike(first: Contrast | None, second: Contrast | None) -> bool:
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return np.array_equal(first, second)
+    return type(first) is type(second) and first == second
+
+
+def _shares(contrast: Contrast, skipped: int | None, means: Floats) -> Floats | None:
+    """Each level's share of the weight, from the means of a factor's columns."""
+    count = contrast.shape[0]
+    kept = np.delete(np.arange(contrast.shape[1]), [] if skipped is None else skipped)
+    if isinstance(contrast, Dummies):
+        shares = np.full(count, 1 - means.sum())
+        shares[contrast.levels[kept]] = means
+        return shares
+    columns = np.column_stack([np.ones(count), contrast[:, kept]])
+    shares, _, rank, _ = np.linalg.lstsq(columns.T, np.append(1.0, means))
+    return shares if rank == count else None
+
+
+def _mean(design: Design, settings: pd.DataFrame, tables: Tables) -> Floats:
+    """The mean (columns, settings) of a design's columns over the rows; one if nothing is set."""
+    if not settings.shape[1]:
+        sums = tables.fold(partial(_sums, design), np.add)[:, None]
+        return sums[1:] / sums[0]
+    sums = tables.fold(partial(_sums_when_set, design, settings), np.add)
+    return sums[1:] / sums[0]
+
+
+def _sums(design: Design, table: Table) -> Floats:
+    """The weighted sums of ``[1, predictors]``."""
+    batch, sums = assemble(design, table, False).unweighted(), np.zeros(design.width)
+    weights = np.ones(len(table)) if table.weights is None else table.weights
+    for piece in batch.pieces(np.zeros(design.width)):
+        sums += weights[piece.rows] @ piece.values
+    return sums
+
+
+def _sums_when_set(design: Design, settings: pd.DataFrame, table: Table) -> Floats:
+    sums = np.zeros((design.width, len(settings)))
+    if not len(table):
+        return sums
+    names = [name for name in design.columns if name not in settings]
+    declared = declared_factors([variable.factor for variable in design.variables])
+    given = read_table([(settings, list(settings.columns))], declared)
+    for name in design.orders.keys() & given.labels.keys():
+        ordered = categorical(given.labels[name], levels=design.orders[name])
+        given.labels[name] = replace(ordered, kind="ordered")
+    numeric = [
+        name for name in design.columns if name in (given if name in settings else table).where
+    ]
+    numbers = np.empty((len(numeric), len(table)))
+    where = {name: at for at, name in enumerate(numeric)}
+    for name in where.keys() & names:
+        numbers[where[name]] = table.numeric(name, "")
+    for at in range(len(settings)):
+        labels = {name: table.labels[name] for name in table.labels.keys() & names}
+        for name in settings:
+            if name in where:
+                numbers[where[name]] = given.numeric(name, "")[at]
+            if name in given.labels:
+                labels[name] = given.labels[name].take(np.full(len(table), at))
+        changed = replace(table, numbers=numbers, where=where, labels=labels, sparse=None)
+        sums[:, at] = _sums(design, changed)
+    return sums
