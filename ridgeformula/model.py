@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -21,11 +22,12 @@ from ridgeformula.core.memory import require_memory
 from ridgeformula.core.penalty import Standardize
 from ridgeformula.core.problem import Problem
 from ridgeformula.core.sandwich import CovType, choose_cov_type
-from ridgeformula.data.frames import as_frame, column_names, positions
+from ridgeformula.data.frames import as_frame, column_names, is_dask, positions
 from ridgeformula.design.from_arrays import sample_from_arrays
 from ridgeformula.design.from_formula import sample_from_formula
 from ridgeformula.design.penalties import block_columns, penalty_spec
 from ridgeformula.design.sample import Sample
+from ridgeformula.design.updating import carried_penalties, labelled, updated_sample
 from ridgeformula.errors import (
     ConstantColumnWarning,
     RidgeError,
@@ -123,6 +125,8 @@ class RidgePrK(ModelNames):
         roles = _given(weights=weights, groups=groups, time=time)
         sample = sample_from_arrays(endog, exog, roles, missing, intercept, check_data)
         self._set_up(sample.with_keys(horizon), exog, unpenalized, penalty_factor, standardize)
+        self._missing, self._check_data = missing, check_data
+        self._per_row: dict[str, Any] = {}  # what `update` needs to read another table as this one
 
     @classmethod
     def from_formula(
@@ -191,6 +195,69 @@ class RidgePrK(ModelNames):
         sample = sample_from_formula(formula, data, roles, subset, missing, caller, check_data)
         model = cls.__new__(cls)
         model._set_up(sample.with_keys(horizon), data, unpenalized, penalty_factor, standardize)
+        model._missing, model._check_data = missing, check_data
+        model._per_row = {
+            name: values if is_dask(values) else copy(values)
+            for name, values in (roles | _given(subset=subset)).items()
+            if name not in sample.roles
+        }
+        return model
+
+    def update(
+        self,
+        formula: str,
+        data: TableLike | None = None,
+        *,
+        eval_env: int | Mapping[str, object] = 0,
+    ) -> Self:
+        """A new model with a changed formula and the same options, as in R.
+
+        It keeps the weights, groups, time, horizon, subset and scaling, the penalties of the terms
+        that remain, and your functions and constants as the old formula knew them.
+
+        Parameters
+        ----------
+        formula : str
+            A dot stands for that side of the old formula, as in ``". ~ . - u + log(v)"`` or
+            ``"log(.) ~ .^2"``. A dot in the old formula means the columns that it meant then.
+        data : table, optional
+            Needed only for columns that the model does not use. Without it, the new model has the
+            same rows. With it, the rows are read from it afresh, so those that lacked only a
+            removed term come back. Columns that it lacks are the model's own, matched by index.
+        eval_env : int or mapping
+            Where to find new functions and constants. See `from_formula`.
+
+        Returns
+        -------
+        RidgePrK
+
+        Raises
+        ------
+        RidgeError
+            If the model is from arrays, or the formula needs a column that is not at hand.
+
+        Examples
+        --------
+        >>> small = RidgePrK.from_formula("mort ~ prec + so2", data)
+        >>> small.update(". ~ . - so2 + log(so2)").formula
+        'mort ~ prec + log(so2)'
+        >>> small.update("log(.) ~ . * educ", data).formula
+        'log(mort) ~ prec + so2 + educ + prec:educ + so2:educ'
+        """
+        old, spec, caller = self._sample, self._problem.spec, _namespace(eval_env)
+        per_row = {name: labelled(values, old) for name, values in self._per_row.items()}
+        sample = updated_sample(
+            old, formula, data, per_row, self._missing, caller, self._check_data
+        )
+        factors = carried_penalties(old.design, spec.ratio, sample.design)
+        model = type(self).__new__(type(self))
+        table = self._data if data is None else data
+        model._set_up(sample.with_keys(old.horizon), table, (), factors, spec.standardize)
+        if data is None:  # the rows that the old model dropped are still to be reported
+            dropped = replace(self._tally, given=self._tally.given - self.nobs, ending=None)
+            model._tally += dropped
+        model._missing, model._check_data = self._missing, self._check_data
+        model._per_row = per_row
         return model
 
     def _set_up(

@@ -67,6 +67,12 @@ class Training:
         """The largest leverage and the largest squared distance from the mean, over the rows."""
         return extent.extent(self.sample, self.problem, self.fit)
 
+    def __getstate__(self) -> dict[str, object]:
+        """Results that go to Dask's workers take the figures that each would else work out anew."""
+        if not self.sample.in_memory:
+            _ = self.smearing, self.extent
+        return vars(self)
+
 
 @dataclass(frozen=True)
 class SavedTraining:

@@ -141,13 +141,19 @@ def _known_mean(design: Design, means: Floats, product: Product, free: list[int]
         [product.contrasts[i] for i in free],
     )
     for piece, _, first in design.positions:
-        if isinstance(piece, Run) or piece.variables != variables:
+        if isinstance(piece, Run) or not set(variables) <= set(piece.variables):
             continue
         found = means[first : first + piece.width]
-        if piece.skipped is None and all(map(_alike, piece.contrasts, contrasts)):
-            return found[:, None]
+        codings = dict(zip(piece.variables, piece.contrasts, strict=True))
+        alike = all(map(_alike, [codings.pop(at) for at in variables], contrasts))
+        # The indicators of all a factor's levels add up to 1, so a sum over them removes it.
+        in_full = all(isinstance(c, Dummies) and c.reference is None for c in codings.values())
+        if piece.skipped is None and alike and in_full:
+            order = [piece.variables.index(at) for at in [*variables, *codings]]
+            table = found.reshape(piece.widths, order="F").transpose(order)
+            return table.sum(axis=tuple(range(len(free), len(order)))).reshape(-1, 1, order="F")
         coded, wanted = piece.contrasts[0], contrasts[0]
-        if len(free) == 1 and coded is not None and wanted is not None:
+        if len(piece.variables) == 1 and coded is not None and wanted is not None:
             shares = _shares(coded, piece.skipped, found)
             if shares is not None:
                 mean = shares[wanted.levels] if isinstance(wanted, Dummies) else shares @ wanted

@@ -16,7 +16,7 @@ from ridgeformula.design.predictor import Predictor
 from ridgeformula.design.sample import Sample
 from ridgeformula.design.spec import Design
 
-MARGIN = 2.0  # a row is outside if a squared distance is over this times the largest in training
+MARGIN = 1.5  # a row is outside if a squared distance is over this times the largest in training
 _WORK = 2e9  # products to spend on the leverages of a table; beyond that, rows are sampled
 
 

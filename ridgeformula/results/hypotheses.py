@@ -70,14 +70,14 @@ def _require_test(record: Record, possible: bool) -> None:
 
 
 def t_test(record: Record, hypotheses: Any) -> Any:
-    from statsmodels.stats.contrast import ContrastResults
+    from ridgeformula.results.ols_tests import OLSContrast
 
     matrix, values = parse_constraints(hypotheses, record.design.names)
     effects, loadings = _contrast(record, matrix)
     _require_test(record, not np.isnan(loadings).any())
     errors = np.sqrt(squares(loadings))
     t = t_values((effects - values, errors))
-    return ContrastResults(effect=effects, t=t, sd=errors, df_denom=record.ols.df)
+    return OLSContrast(record.ols.name, effect=effects, t=t, sd=errors, df_denom=record.ols.df)
 
 
 def _f_statistic(record: Record, matrix: Floats, values: Floats) -> tuple[float, int]:
@@ -98,7 +98,7 @@ def _f_statistic(record: Record, matrix: Floats, values: Floats) -> tuple[float,
 
 
 def f_test(record: Record, hypotheses: Any) -> Any:
-    from statsmodels.stats.contrast import ContrastResults
+    from ridgeformula.results.ols_tests import OLSContrast
 
     matrix, values = parse_constraints(hypotheses, record.design.names)
     _require_test(record, not np.isnan(_contrast(record, matrix)[1]).any())
@@ -108,12 +108,13 @@ def f_test(record: Record, hypotheses: Any) -> Any:
             f"The {record.ols.name} covariance has too few independent parts for {count} "
             "hypotheses at once. Test fewer together."
         )
-    return ContrastResults(F=statistic, df_num=count, df_denom=record.ols.df)
+    return OLSContrast(record.ols.name, F=statistic, df_num=count, df_denom=record.ols.df)
 
 
 def term_tests(record: Record) -> Any:
     from scipy.special import fdtrc
-    from statsmodels.stats.contrast import WaldTestResults
+
+    from ridgeformula.results.ols_tests import OLSTermTests
 
     _require_test(record, True)
     singles, df = t_values(ols_table(record)) ** 2, record.ols.df
@@ -126,4 +127,4 @@ def term_tests(record: Record) -> Any:
             tests[term] = _f_statistic(record, picks, np.zeros(len(params)))
     table = pd.DataFrame(list(tests.values()), list(tests), ["statistic", "df_constraint"])
     table.insert(1, "pvalue", fdtrc(table["df_constraint"], df, table["statistic"]))
-    return WaldTestResults(None, "F", None, table=table.assign(df_denom=df))
+    return OLSTermTests(record.ols.name, table.assign(df_denom=df))

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ridgeformula.core.arrays import Floats
+from ridgeformula.core.arrays import Bools, Floats, Sparse
 from ridgeformula.data.frames import align, column_names, is_dask, positions
+from ridgeformula.design import extent
 from ridgeformula.design.assembly import read_new
 from ridgeformula.design.from_arrays import new_frame
 from ridgeformula.design.predictor import Predictor, spread_out
 from ridgeformula.errors import RidgeError, as_penalty
-from ridgeformula.record import Record
+from ridgeformula.record import Record, SavedTraining, Training
+from ridgeformula.results import response
 from ridgeformula.results.estimates import interval, mean_weight, rmsep
 from ridgeformula.results.unseen import averaged, unseen_variances
 
@@ -29,7 +33,8 @@ class Prediction:
     se_mean : ndarray
         The posterior standard error of the mean.
     se_obs : ndarray
-        The same for a new observation.
+        The same for a new observation. With ``scale="response"`` both are by the delta method,
+        and the intervals are not symmetric.
     """
 
     predicted_mean: Floats
@@ -37,6 +42,18 @@ class Prediction:
     se_obs: Floats
     df: float
     row_labels: pd.Index
+    _find_outside: Callable[[], Bools | None]
+    _transformed: tuple[Prediction, response.WayBack] | None = None  # on the formula's scale
+
+    @cached_property
+    def outside(self) -> Bools | None:
+        """Which rows lie outside the training data, so that their intervals deserve no trust.
+
+        Such a row has over 1.5 times the leverage of any training row, were that left out of the
+        fit, or over 1.5 times the squared distance from the mean. It is None for results that were
+        loaded from a file of format 1.
+        """
+        return self._find_outside()
 
     @property
     def predicted(self) -> Floats:
@@ -50,10 +67,16 @@ class Prediction:
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Floats:
         """Intervals for the mean, or with ``obs=True`` for a new observation."""
-        return interval(self.predicted_mean, self.se_obs if obs else self.se_mean, self.df, alpha)
+        if self._transformed is None:
+            return interval(
+                self.predicted_mean, self.se_obs if obs else self.se_mean, self.df, alpha
+            )
+        linear, (link, smearing) = self._transformed
+        ends = linear.conf_int(obs, alpha)
+        return np.sort(link.inverse(ends) if obs else link.mean(ends, smearing))
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """The mean, its standard error and both intervals."""
+        """The mean, its standard error, both intervals, and `outside`."""
         values = (
             self.predicted_mean,
             self.se_mean,
@@ -68,7 +91,10 @@ class Prediction:
             "obs_ci_lower",
             "obs_ci_upper",
         ]
-        return pd.DataFrame(np.column_stack(values), self.row_labels, names, copy=False)
+        frame = pd.DataFrame(np.column_stack(values), self.row_labels, names, copy=False)
+        unknown = self.outside is None
+        frame["outside"] = pd.array([None] * len(frame), "boolean") if unknown else self.outside
+        return frame
 
     def __repr__(self) -> str:
         return f"<Prediction of {len(self.row_labels):,} rows; see summary_frame()>"
@@ -81,13 +107,19 @@ def either(new: Any, exog: Any) -> Any:
     return exog if new is None else new
 
 
-def predict(record: Record, new: Any, k: float | None, unknown: str | None) -> Any:
+def predict(record: Record, new: Any, k: float | None, unknown: str | None, scale: str) -> Any:
     fit = record.fit if k is None else replace(record.fit, k=as_penalty("k", k))
     predictor = Predictor.of(record.design, fit, averaged(record, unknown))
-    return record.training.sample.tables.per_row(predictor.means) if new is None else predictor(new)
+    way = response.way_back(record, scale, fit)
+    if new is None:
+        return response.means(record.training.sample.tables.per_row(predictor.means), [way])
+    return response.means(predictor(new), [way])
 
 
-def with_intervals(record: Record, new: Any, weights: Any, unknown: str | None) -> Prediction:
+def with_intervals(
+    record: Record, new: Any, weights: Any, unknown: str | None, scale: str
+) -> Prediction:
+    way = response.way_back(record, scale)
     if is_dask(new):
         raise RidgeError("get_prediction takes a table in memory. Use it in map_partitions.")
     if new is None:
@@ -99,9 +131,8 @@ def with_intervals(record: Record, new: Any, weights: Any, unknown: str | None) 
         table = read_new(record.design, frame)
     unseen, posterior = averaged(record, unknown), record.posterior
     predictor = Predictor.of(record.design, record.fit, unseen)
-    of_mean = predictor.each_row(table, posterior.variance) + unseen_variances(
-        record, table, unseen
-    )
+    measures = predictor.each_row(table, partial(_measures, record))
+    of_mean = measures[:, 0] + unseen_variances(record, table, unseen)
     of_mean, precisions = spread_out(of_mean, table), _precisions(record, weights, frame)
     of_row, df = of_mean + posterior.scale / precisions, posterior.df
     tested = None if isinstance(record.assessment, str) else record.assessment.df
@@ -110,7 +141,30 @@ def with_intervals(record: Record, new: Any, weights: Any, unknown: str | None) 
         of_row = np.maximum(of_row, rmsep(record) ** 2 * mean_weight(record) / precisions)
         df = min(df, tested)
     means = spread_out(predictor.means(table), table)
-    return Prediction(means, np.sqrt(of_mean), np.sqrt(of_row), df, frame.index)
+    outside = partial(_outside, record.rows, measures, table.kept)
+    linear = Prediction(means, np.sqrt(of_mean), np.sqrt(of_row), df, frame.index, outside)
+    if way is None:
+        return linear
+    link, smearing = way
+    slope = link.slope(means, smearing)
+    errors = slope * linear.se_mean, slope * linear.se_obs
+    return Prediction(link.mean(means, smearing), *errors, df, frame.index, outside, (linear, way))
+
+
+def _measures(record: Record, rows: Floats | Sparse) -> Floats:
+    """Each row's variance of the mean, leverage, and squared distance from the training mean."""
+    fit, scale, variances = record.fit, record.posterior.scale, record.posterior.variance(rows)
+    leverages = extent.leverages(fit, variances / scale if scale > 0 else fit.variance(rows))
+    distances = extent.distances(record.data.moments, fit.penalty, rows)
+    return np.column_stack([variances, leverages, distances])
+
+
+def _outside(rows: Training | SavedTraining, measures: Floats, kept: Bools | None) -> Bools | None:
+    if rows.extent is None:
+        return None
+    flags = np.zeros(len(measures if kept is None else kept), bool)
+    flags[slice(None) if kept is None else kept] = extent.outside(rows.extent, *measures.T[1:])
+    return flags
 
 
 def _precisions(record: Record, weights: Any, frame: pd.DataFrame) -> Floats:

@@ -538,9 +538,10 @@ class RidgeResults:
         *,
         k: float | None = None,
         unknown: Literal["average", "raise"] | None = None,
+        scale: Literal["formula", "response"] = "formula",
         exog: TableLike | None = None,
     ) -> pd.Series:
-        """Predict the response, on its scale in the formula.
+        """Predict the response, by default on its scale in the formula.
 
         Parameters
         ----------
@@ -552,6 +553,9 @@ class RidgeResults:
         unknown : {"average", "raise"}, optional
             "average" gives an unseen level of a penalised factor the mean level effect. By
             default it is an error, except in the model's `groups` column.
+        scale : {"formula", "response"}
+            For ``log(y)``, ``sqrt(y)`` and their kin, "response" gives the mean of y by Duan's
+            smearing. It is larger than the inverse of the prediction, which is nearer the median.
         exog : table, optional
             statsmodels' name for `new`.
 
@@ -559,6 +563,11 @@ class RidgeResults:
         -------
         Series
             With the index of `new`.
+
+        Raises
+        ------
+        RidgeError
+            If a column is absent, a level is unseen, or `scale` does not know the transform.
 
         See Also
         --------
@@ -569,7 +578,7 @@ class RidgeResults:
         >>> results.predict(data.head(2), k=5).round(1).tolist()
         [937.6, 919.8]
         """
-        return prediction.predict(self._record, prediction.either(new, exog), k, unknown)
+        return prediction.predict(self._record, prediction.either(new, exog), k, unknown, scale)
 
     def get_prediction(
         self,
@@ -577,6 +586,7 @@ class RidgeResults:
         *,
         weights: str | ArrayLike | None = None,
         unknown: Literal["average", "raise"] | None = None,
+        scale: Literal["formula", "response"] = "formula",
         exog: TableLike | None = None,
     ) -> prediction.Prediction:
         """Predictions with intervals, for the mean and for a new observation.
@@ -593,19 +603,22 @@ class RidgeResults:
             of weights if `new` has it, and are otherwise the mean of the training weights.
         unknown : {"average", "raise"}, optional
             As for `predict`. An unseen level adds the variance of the levels to the intervals.
+        scale : {"formula", "response"}
+            As for `predict`. The ends of the intervals are transformed too.
 
         Returns
         -------
         Prediction
+            Its `summary_frame` also tells which rows lie `outside` the training data.
 
         Examples
         --------
         >>> model.fit(k=5).get_prediction(data.head(1)).summary_frame().round(1)
-            mean  mean_se  mean_ci_lower  mean_ci_upper  obs_ci_lower  obs_ci_upper
-        0  937.6     10.0          917.5          957.7         864.7        1010.5
+            mean  mean_se  mean_ci_lower  mean_ci_upper  obs_ci_lower  obs_ci_upper  outside
+        0  937.6     10.0          917.5          957.7         864.7        1010.5    False
         """
         new = prediction.either(new, exog)
-        return prediction.with_intervals(self._record, new, weights, unknown)
+        return prediction.with_intervals(self._record, new, weights, unknown, scale)
 
     # Tables, plots and files
 

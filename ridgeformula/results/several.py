@@ -16,6 +16,7 @@ from ridgeformula.design.predictor import Predictor
 from ridgeformula.errors import check_count, suggestion
 from ridgeformula.results.names import ModelNames
 from ridgeformula.results.prediction import either
+from ridgeformula.results.response import means, way_back
 from ridgeformula.results.ridge import RidgeResults, TableLike
 from ridgeformula.results.unseen import averaged
 
@@ -91,6 +92,7 @@ class MultiResults(Mapping[str, RidgeResults]):
         new: TableLike | None = None,
         *,
         unknown: Literal["average", "raise"] | None = None,
+        scale: Literal["formula", "response"] = "formula",
         exog: TableLike | None = None,
     ) -> pd.DataFrame:
         """Predict every response. The arguments are those of `RidgeResults.predict`.
@@ -104,10 +106,13 @@ class MultiResults(Mapping[str, RidgeResults]):
         coefficients, baselines = self._coefficients
         origin, unseen = first.fit.penalty.origin, averaged(first, unknown)
         predictor = Predictor(self.model._design, coefficients, origin, baselines, unseen)
+        ways = [way_back(record, scale) for record in self._records]
         if new is not None:
-            return predictor(new)
+            return means(predictor(new), ways)
         table = first.training.sample.table
-        return pd.DataFrame(predictor.means(table), table.index, list(self), copy=False)
+        return means(
+            pd.DataFrame(predictor.means(table), table.index, list(self), copy=False), ways
+        )
 
     def summary(self, *, max_rows: int | None = 100) -> Summary:
         """A line for each of the first `max_rows` responses. Each has its own `summary` too."""

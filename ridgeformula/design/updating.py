@@ -1,0 +1,228 @@
+"""A new sample from an old one and a change to its formula, as R's ``update`` makes it."""
+
+from __future__ import annotations
+
+import keyword
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from ridgeformula.core.arrays import Floats
+from ridgeformula.data.columns import Labels
+from ridgeformula.data.frames import (
+    as_frame,
+    as_series,
+    column_names,
+    has_index,
+    is_columnar,
+    is_dask,
+)
+from ridgeformula.data.guesses import unknown_column
+from ridgeformula.data.partitions import Partitions
+from ridgeformula.data.sparse import sparse_frame
+from ridgeformula.data.table import Table
+from ridgeformula.design.from_formula import sample_from_formula
+from ridgeformula.design.sample import Sample
+from ridgeformula.design.spec import Design, Product, Run
+from ridgeformula.errors import RidgeError, brief, listing
+from ridgeformula.formula.expression import Factor, UnknownColumn, columns_of
+from ridgeformula.formula.parsing import Formula, expressions, factors_in, parse
+from ridgeformula.formula.scope import capture
+from ridgeformula.formula.tokens import Token, lex, spell
+
+_DOT, _TILDE = Token("op", "."), Token("op", "~")
+
+
+def updated_sample(
+    old: Sample,
+    change: str,
+    data: Any,
+    per_row: dict[str, Any],
+    missing: str,
+    caller: Mapping[str, Any],
+    check_data: bool,
+) -> Sample:
+    """`per_row` holds the "subset" and the roles that the old model was given as values."""
+    design = old.design
+    if design.formula is None:
+        raise RidgeError("update changes a formula, and this model has none. Use from_formula.")
+    if not isinstance(change, str):
+        raise RidgeError(f"update takes text such as '. ~ . - u', not {type(change).__name__}.")
+    kept, roles = _kept(old, {token.text for token in lex(change)})
+    table = data if data is None or is_dask(data) or is_columnar(data) else as_frame(data)
+    names = list(dict.fromkeys(([] if data is None else column_names(table)) + column_names(kept)))
+    try:
+        formula = parse(_substituted(design, change), names)
+        computed = expressions([*formula.responses, *formula.offsets, *formula.compound])
+        # The old functions and constants keep their meaning, wherever update is called.
+        known = {str(v.factor) for v in design.responses + design.offsets + design.variables}
+        fresh = [
+            replace(e, names={n: called for n, called in e.names.items() if n not in design.scope})
+            for e in computed
+            if e.text not in known
+        ]
+        scope = {**capture(fresh, caller), **design.scope}
+    except UnknownColumn as error:
+        if data is not None:
+            raise unknown_column(error.args[0], names, table) from None
+        raise RidgeError(
+            f"The model has no column {error.args[0]!r}: it kept only {listing(names)}. Pass the "
+            "table as data= for any other."
+        ) from None
+    if data is None:
+        return sample_from_formula(_spelt(formula), kept, roles, None, missing, scope, check_data)
+    operands = [*formula.responses, *formula.offsets, *formula.heads, *formula.compound]
+    needed = {name for operand in operands for name in columns_of(operand)} | {*old.roles.values()}
+    data = _completed(data, table, kept, needed)
+    given = dict(per_row)
+    subset = given.pop("subset", None)
+    return sample_from_formula(
+        _spelt(formula), data, given | old.roles, subset, missing, scope, check_data
+    )
+
+
+def carried_penalties(old: Design, ratio: Floats, new: Design) -> dict[str, float]:
+    """The penalty factors of the old terms that remain, under their new names."""
+    if (ratio[1:] == 1).all():
+        return {}
+    factors = {}
+    for term, operands in _terms(old).items():
+        columns = old.term_columns[term]
+        if columns.any():
+            factors[frozenset(operands)] = float(ratio[columns.max()])
+    found = {term: factors.get(frozenset(parts), 1.0) for term, parts in _terms(new).items()}
+    return {term: factor for term, factor in found.items() if factor != 1}
+
+
+def _quoted(factor: Factor) -> str:
+    if not isinstance(factor, str):
+        return factor.text
+    parts = factor.split(".")
+    if all(part.isidentifier() for part in parts) and not keyword.iskeyword(factor):
+        return factor
+    return f"Q({factor!r})" if "`" in factor else f"`{factor}`"
+
+
+def _terms(design: Design) -> dict[str, list[str]]:
+    """The operands of each term as a formula would spell them, with the dot written out."""
+    terms: dict[str, list[str]] = {}
+    for piece, params, _ in design.positions:
+        if isinstance(piece, Run):
+            terms |= {
+                design.names[at]: [_quoted(c)] for at, c in zip(params, piece.columns, strict=True)
+            }
+        elif len(piece.variables) > len(terms.get(piece.term, ())):
+            terms[piece.term] = [_operand(design, piece, at) for at in piece.variables]
+    return terms
+
+
+def _operand(design: Design, piece: Product, variable: int) -> str:
+    factor = design.variables[variable].factor
+    column = columns_of(factor)[0]
+    is_date = str(factor) == f"I(`{column}`)" and str(factor) not in piece.term  # named bare
+    return _quoted(column if is_date else factor)
+
+
+def _substituted(design: Design, change: str) -> str:
+    """The change, with the old sides in place of its dots."""
+    tokens = lex(change)
+    if _TILDE not in tokens:
+        raise RidgeError(
+            f"{brief(change)} has no ~. A dot stands for the old side, as in '. ~ . - u + log(v)'."
+        )
+    at = tokens.index(_TILDE)
+    left, right = tokens[:at] or [_DOT], tokens[at + 1 :]
+    responses = [_quoted(variable.factor) for variable in design.responses]
+    response = _joined(responses) if left == [_DOT] else ", ".join(responses)  # as in cbind(., c)
+    # patsy sorts the terms. Put them back in the order that the old formula names them.
+    atoms = list(map(spell, factors_in(design.formula or "")))
+    place = {atom: at for at, atom in reversed(list(enumerate(atoms)))}
+    terms = sorted(_terms(design).values(), key=lambda term: max(place.get(o, -1) for o in term))
+    inner = " + ".join(":".join(term) for term in terms) or "1 - 1"
+    start = ""
+    if _DOT in right:  # outside the brackets, so that the dot can be crossed
+        coded_in_full = any(isinstance(p, Product) and p.skipped is not None for p in design.pieces)
+        start = "0 + " if design.anchor is None or coded_in_full else "1 + "
+        start += "".join(f"offset({_quoted(offset.factor)}) + " for offset in design.offsets)
+        start = start.removesuffix("+ ") if right[0] == ("op", "-") else start
+    return f"{_text(left, response)} ~ {start}{_text(right, f'({inner})')}"
+
+
+def _text(tokens: Iterable[Token], dot: str) -> str:
+    words = (dot if t == _DOT else f"`{t.text}`" if t.kind == "quoted" else t.text for t in tokens)
+    return " ".join(words)
+
+
+def _joined(responses: list[str]) -> str:
+    return responses[0] if len(responses) == 1 else f"cbind({', '.join(responses)})"
+
+
+def _spelt(formula: Formula) -> str:
+    terms = [":".join(map(_quoted, term)) for term in formula.terms]
+    terms += [f"offset({_quoted(offset)})" for offset in formula.offsets]
+    right = " + ".join(["0"] * (not formula.intercept) + terms) or "1"
+    return f"{_joined(list(map(_quoted, formula.responses)))} ~ {right}"
+
+
+def _kept(old: Sample, mentioned: Collection[str]) -> tuple[Any, dict[str, Any]]:
+    """The model's own copy of its columns and rows as a table, and its roles in that."""
+    if isinstance(old.tables, Partitions):
+        frame = old.tables.frame
+        values = {r: frame[f"({r})"] for r in ("weights", "groups", "time") if f"({r})" in frame}
+    else:
+        table = old.table
+        frame, values = _as_frame(table, mentioned), dict(table.keys)
+        if table.weights is not None:
+            values["weights"] = pd.Series(table.weights, table.index)
+    for role, name in old.roles.items():
+        if name not in column_names(frame):
+            frame = frame.assign(**{name: values[role] if is_dask(frame) else values[role].array})
+    return frame, values | old.roles
+
+
+def _as_frame(table: Table, mentioned: Collection[str]) -> pd.DataFrame:
+    names = pd.Index(list(table.where), dtype=object)
+    frame = pd.DataFrame(table.numbers.T, columns=names[: len(table.numbers)], copy=False)
+    # Numbers are kept as floats. Whole ones may become levels, which are then 4 and not 4.0.
+    whole = [
+        name
+        for name in frame.columns.intersection(list(mentioned))
+        if (name in table.integers or not table.labels)
+        and ((frame[name] % 1 == 0) & (frame[name].abs() < 2**53)).all()
+    ]
+    labels = {name: _decoded(column) for name, column in table.labels.items()}
+    others = labels | {name: frame[name].astype(int) for name in whole if name not in labels}
+    parts = [frame.drop(columns=list(others), errors="ignore"), pd.DataFrame(others, frame.index)]
+    if table.sparse is not None:
+        parts.append(sparse_frame(table.sparse).set_axis(names[len(table.numbers) :], axis=1))
+    return pd.concat(parts, axis=1).set_axis(table.index)
+
+
+def _decoded(column: Labels) -> Any:
+    if column.is_declared:
+        return pd.Categorical.from_codes(column.codes, column.values, column.kind == "ordered")
+    return pd.Series(column.values).reindex(column.codes).array
+
+
+def _completed(data: Any, table: Any, kept: Any, needed: set[str]) -> Any:
+    """The user's table, with the columns that only the model has, matched by index."""
+    lacking = sorted(needed.difference(column_names(table)))
+    if not lacking:
+        return data
+    in_memory = isinstance(kept, pd.DataFrame) and has_index(data) and not is_dask(data)
+    if not (in_memory and kept.index.is_unique and kept.index.isin(table.index).all()):
+        raise RidgeError(
+            f"data lacks {listing(lacking)}, and its index does not match the model's rows. Pass "
+            "a table with every column of the new formula."
+        )
+    return pd.concat([table, kept[lacking].reindex(table.index)], axis=1)
+
+
+def labelled(values: Any, old: Sample) -> Any:
+    """Values that were given by position, with their rows' labels: a table may be sorted since."""
+    index = old.table.given_index if old.in_memory else None
+    if index is None or isinstance(values, pd.Series) or not index.is_unique:
+        return values
+    return as_series(values, "values").set_axis(index) if len(values) == len(index) else values
