@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from os import PathLike
 
 from ridgeformula import storage
@@ -42,9 +41,4 @@ def load(
     each = [RidgeResults(ModelNames(record.design), record) for record in records]
     if len(each) == 1:
         return each[0]
-    design = replace(
-        records[0].design,
-        responses=[record.design.responses[0] for record in records],
-        response_names=[record.design.response_name for record in records],
-    )
-    return MultiResults(ModelNames(design), each)
+    return MultiResults(ModelNames(storage.joint_design(records)), each)

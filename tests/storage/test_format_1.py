@@ -13,8 +13,6 @@ from tests.data.format1.make import FUNCTIONS, HERE, figures, new_rows
 
 EXPECTED = json.loads(gzip.decompress((HERE / "figures.json.gz").read_bytes()))
 each_file = pytest.mark.parametrize("name", EXPECTED)
-# In format 1 the third argument of pmax and pmin was NumPy's out=, which NumPy has deprecated.
-pytestmark = pytest.mark.filterwarnings("ignore:Passing more than 2 positional arguments")
 
 
 def assert_same_figures(results, expected):

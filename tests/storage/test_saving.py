@@ -16,6 +16,8 @@ from tests.helpers import DATA, ROOT, R, fit, r_model
 
 FORMULA = "log(y + 9) ~ center(u) * g + bs(v, df=4) + poly(x, 2) + C(h, Sum)"
 
+CENTER = '"center ( `u` )"'
+
 
 @pytest.fixture
 def results(mixed):
@@ -93,7 +95,7 @@ def test_the_file_holds_no_rows_and_no_pickle(path, mixed):
         value.tobytes() in content for value in mixed[["u", "x", "w", "y"]].to_numpy().ravel()
     )
     with np.load(path, allow_pickle=False) as archive:
-        assert json.loads(archive["results.json"])["version"] == 1
+        assert json.loads(archive["results.json"])["version"] == 2
         assert all(60 not in archive[name].shape for name in archive.files if name.isdigit())
 
 
@@ -126,12 +128,12 @@ def test_a_save_that_fails_midway_leaves_the_old_file(path, model, monkeypatch):
     ("old", "new"),
     [
         ("~ center(u)", '~ __import__(\\"os\\")'),
-        ('["center(u)"', '["__import__(\\"os\\")"'),
-        ('["center(u)"', '["eval(u)"'),
-        ('["center(u)"', '["np.load(u)"'),
-        ('["center(u)"', '["u.to_csv(\\"out\\")"'),
-        ('["center(u)"', '["I(np.add.__class__)"'),
-        ('["center(u)"', '["I([x for x in u])"'),
+        (CENTER, '"__import__(\\"os\\")"'),
+        (CENTER, '"eval(u)"'),
+        (CENTER, '"np.load(u)"'),
+        (CENTER, '"u.to_csv(\\"out\\")"'),
+        (CENTER, '"I(np.add.__class__)"'),
+        (CENTER, '"I([x for x in u])"'),
     ],
 )
 def test_a_file_edited_to_hold_code_is_refused(path, old, new):
@@ -144,8 +146,8 @@ def test_truncated_foreign_and_newer_files_are_named(path, results, tmp_path):
         (tmp_path / "other").write_bytes(content)
         with pytest.raises(RidgeError, match="not a whole file"):
             load(tmp_path / "other")
-    with pytest.raises(RidgeError, match=r"version 2.*Upgrade"):
-        load(edited(path, '"version": 1', '"version": 2'))
+    with pytest.raises(RidgeError, match=r"version 3.*Upgrade"):
+        load(edited(path, '"version": 2', '"version": 3'))
 
 
 def scale(x):

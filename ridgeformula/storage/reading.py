@@ -1,0 +1,210 @@
+"""Fits from the plain values of format 2, with every shape checked against the design."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import get_args
+
+import numpy as np
+
+from ridgeformula.core.arrays import Sparse
+from ridgeformula.core.covariance import Covariance
+from ridgeformula.core.decomposition import SVD
+from ridgeformula.core.fit import Fit
+from ridgeformula.core.moments import Moments
+from ridgeformula.core.penalty import Penalty, Standardize
+from ridgeformula.core.sandwich import CovType
+from ridgeformula.core.spectrum import PrincipalAxes, Spectrum
+from ridgeformula.design.retransformation import link_of
+from ridgeformula.design.spec import Design
+from ridgeformula.record import DataSummary, Record, SavedTraining
+from ridgeformula.resampling.assessment import SavedAssessment
+from ridgeformula.resampling.curves import Curve
+from ridgeformula.selection.base import Selection
+from ridgeformula.storage.fields import POSITIVE, Field
+from ridgeformula.storage.spec import read_design
+
+Decompositions = list[tuple[Penalty, PrincipalAxes]]
+_STANDARDIZE: tuple[Standardize, ...] = (True, "columns", False)
+
+
+class UnwidenedFit(Fit):
+    """A fit whose variances make no allowance for rows that copy others, as in format 1."""
+
+    @property
+    def _copy_factor(self) -> float:
+        return 1.0
+
+
+def read_records(results: Field, namespace: Mapping[str, object]) -> list[Record]:
+    design = read_design(results["design"], namespace)
+    data, nobs = _sample(results["sample"], design), results["sample"]["rows"].integer(1)
+    shared = [_decomposition(item, design) for item in results["decompositions"].items()]
+    return [
+        _record(item, design.only(at), data, nobs, shared)
+        for at, item in enumerate(results["fits"].items(len(design.responses)))
+    ]
+
+
+def _sample(field: Field, design: Design) -> DataSummary:
+    """With no moments of a response yet."""
+    nobs, roles = field["rows"].integer(1), field["roles"].mapping(Field.text)
+    field["roles"].require(set(roles) <= {"weights", "groups", "time"}, "has an unknown role")
+    ranges = field["ranges"].mapping(_pair)
+    field["ranges"].require(all(low <= high for low, high in ranges.values()), "are reversed")
+    moments = Moments(
+        field["total_weight"].number(POSITIVE),
+        field["means"].floats(design.width),
+        field["variances"].floats(design.width, least=0),
+        np.zeros(0),
+        np.zeros(0),
+    )
+    return DataSummary(
+        moments=moments,
+        weighted=field["weighted"].flag(),
+        roles=roles,
+        log_weight=field["total_log_weight"].number(),
+        incomplete=field["incomplete_rows"].integer(),
+        weightless=field["weightless_rows"].integer(),
+        has_constant=field["spans_constant"].flag(),
+        n_groups=field["groups"].integer(most=nobs),
+        n_times=field["times"].integer(most=nobs),
+        n_responses=field["responses"].integer(len(design.responses)),
+        ranges=ranges,
+    )
+
+
+def _pair(field: Field) -> tuple[float, float]:
+    first, second = (item.number(most=np.inf, nan=True) for item in field.items(2))
+    return first, second
+
+
+def _decomposition(field: Field, design: Design) -> tuple[Penalty, PrincipalAxes]:
+    penalty = _penalty(field["penalty"], design)
+    base = _svd(field["unpenalized"], len(penalty.unpenalized))
+    rest = _svd(field["penalized"], len(penalty.penalized))
+    overlap = field["overlap"].floats(len(base.d), len(penalty.penalized))
+    return penalty, PrincipalAxes(base, overlap, rest)
+
+
+def _svd(field: Field, n_columns: int) -> SVD:
+    d = field["singular_values"].floats(None, least=POSITIVE)
+    field.require(len(d) <= n_columns, "has more axes than columns")
+    return SVD(d, None, field["vectors"].floats(n_columns, len(d)))
+
+
+def _penalty(field: Field, design: Design) -> Penalty:
+    width = design.width
+    return Penalty(
+        intercept=design.anchor is not None,
+        standardize=field["standardize"].choice(_STANDARDIZE),
+        origin=field["origin"].floats(width),
+        recoding=field["recoding"].optional(lambda entries: _recoding(entries, width)),
+        pool=field["pools"].integers(width, least=-1, most=width),
+        scale=field["scales"].floats(width, least=0),
+        ratio=field["ratios"].floats(width, least=0, most=np.inf),
+        blocks=field["blocks"].mapping(lambda at: at.integers(None, least=1, most=width - 1)),
+    )
+
+
+def _recoding(field: Field, width: int) -> Sparse:
+    from scipy.sparse import csr_array
+
+    values = field["values"].floats(None)
+    rows, columns = (
+        field[key].integers(len(values), most=width - 1) for key in ("rows", "columns")
+    )
+    return csr_array((values, (rows, columns)), (width, width))
+
+
+def _record(
+    field: Field, design: Design, data: DataSummary, nobs: int, shared: Decompositions
+) -> Record:
+    k, chosen = field["k"].number(0, np.inf), field["selection"]
+    moments = replace(
+        data.moments,
+        y_mean=np.array([field["response"]["mean"].number()]),
+        y_variance=np.array([field["response"]["variance"].number(0)]),
+    )
+    smearing = field["smearing"].mapping(lambda mean: mean.number(-np.inf, np.inf, nan=True))
+    if smearing:
+        link = link_of(design)
+        field["smearing"].require(link and list(smearing) == link.moment_names, "does not suit y")
+    return Record(
+        design=design,
+        data=replace(data, moments=moments),
+        posterior=_estimate(field["ridge"], k, ("posterior",), nobs, shared),
+        selection=Selection(
+            k,
+            chosen["method"].text(),
+            chosen["settings"].text(),
+            chosen["curve"].optional(_curve),
+            chosen["mse"].optional(lambda mse: mse.number(-np.inf, np.inf, nan=True)),
+        ),
+        individual=field["individual"].flag(),
+        assessment=_assessment(field["assessment"]),
+        rows=SavedTraining(
+            ols=_estimate(field["ols"], 0.0, get_args(CovType), nobs, shared),
+            durbin_watson=field["durbin_watson"].number(0, nan=True),
+            smearing=smearing,
+            extent=field["extent"].optional(_pair),
+        ),
+    )
+
+
+def _estimate(
+    field: Field, k: float, kinds: tuple[str, ...], nobs: int, shared: Decompositions
+) -> Covariance:
+    response, errors = field["spectrum"], field["covariance"]
+    penalty, axes = shared[response["decomposition"].integer(most=len(shared) - 1)]
+    n_unpenalized = len(axes.unpenalized.d)
+    rank = n_unpenalized + len(axes.penalized.d)
+    coordinates = response["coordinates"].floats(rank)
+    spectrum = Spectrum(
+        axes=axes,
+        baseline=response["baseline"].number(),
+        base_y=coordinates[:n_unpenalized],
+        c=coordinates[n_unpenalized:],
+        ols_rss=response["ols_rss"].number(0),
+        nobs=nobs,
+        copies=response["copied_rows"].integer(most=nobs - 1),
+    )
+    response.require(rank <= nobs, "has more axes than rows")
+    fit = (Fit if errors["widened_for_copies"].flag() else UnwidenedFit)(penalty, spectrum, k)
+    saturated = not fit.df_resid
+    covariance = Covariance(
+        fit=fit,
+        name=errors["kind"].choice(kinds),
+        scale=errors["error_variance"].number(0, nan=saturated),
+        df=errors["df"].number(0, nan=saturated),
+        meat=errors["meat"].optional(lambda meat: meat.floats(rank, None)),
+        lost=errors["lost_directions"].optional(lambda lost: lost.floats(rank, None)),
+        lags=errors["lags"].integer(most=nobs),
+    )
+    sandwich = covariance.name not in ("posterior", "nonrobust") and not saturated
+    errors["meat"].require(sandwich == (covariance.meat is not None), "does not suit its kind")
+    return covariance
+
+
+def _assessment(field: Field) -> SavedAssessment | str:
+    if not field["available"].flag():
+        return field["reason"].text()
+    return SavedAssessment(
+        splits=field["splits"].text(),
+        df=field["df"].optional(lambda df: df.number(0, np.inf)),
+        msep=field["msep"].number(0, np.inf, nan=True),
+        curve=_curve(field["curve"]),
+        ks=field["best_ks"].floats(None, None, least=0, most=np.inf),
+    )
+
+
+def _curve(field: Field) -> Curve:
+    ks = field["ks"].floats(None, least=0, most=np.inf)
+
+    def values(part: Field) -> np.ndarray:
+        return part.floats(len(ks), least=-np.inf, most=np.inf, nan=True)
+
+    return Curve(
+        field["name"].text(), ks, values(field["scores"]), field["errors"].optional(values)
+    )

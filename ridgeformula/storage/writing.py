@@ -1,0 +1,158 @@
+"""Fits as the plain values of format 2. `reading` is its mirror."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ridgeformula.core.covariance import Covariance
+from ridgeformula.core.decomposition import SVD
+from ridgeformula.core.fit import Fit
+from ridgeformula.core.penalty import Penalty
+from ridgeformula.design.spec import Design
+from ridgeformula.record import Record
+from ridgeformula.resampling.curves import Curve
+from ridgeformula.storage.reading import UnwidenedFit
+from ridgeformula.storage.spec import describe_design
+
+
+def joint_design(records: list[Record]) -> Design:
+    """The design of all these responses."""
+    return replace(
+        records[0].design,
+        responses=[record.design.responses[0] for record in records],
+        response_names=[record.design.response_name for record in records],
+    )
+
+
+def describe(records: list[Record]) -> dict[str, Any]:
+    design = describe_design(joint_design(records))  # first, as it may refuse
+    records = [record.without_rows() for record in records]
+    # Responses share their axes, unless each has learnt its own penalties.
+    fits = {id(fit.spectrum.axes): fit for r in records for fit in (r.fit, r.ols.fit)}
+    numbers = {key: at for at, key in enumerate(fits)}
+    return {
+        "design": design,
+        "sample": _sample(records[0]),
+        "decompositions": [_decomposition(fit) for fit in fits.values()],
+        "fits": [_fit(record, numbers) for record in records],
+    }
+
+
+def _sample(record: Record) -> dict[str, Any]:
+    data = record.data
+    return {
+        "rows": record.fit.spectrum.nobs,
+        "incomplete_rows": data.incomplete,
+        "weightless_rows": data.weightless,
+        "groups": data.n_groups,
+        "times": data.n_times,
+        "responses": data.n_responses,
+        "roles": tuple(data.roles.items()),
+        "weighted": data.weighted,
+        "total_weight": data.moments.weight,
+        "total_log_weight": data.log_weight,
+        "spans_constant": data.has_constant,
+        "means": data.moments.x_mean,
+        "variances": data.moments.x_variance,
+        "ranges": tuple((name, list(ends)) for name, ends in data.ranges.items()),
+    }
+
+
+def _decomposition(fit: Fit) -> dict[str, Any]:
+    axes = fit.spectrum.axes
+    return {
+        "penalty": _penalty(fit.penalty),
+        "unpenalized": _svd(axes.unpenalized),
+        "penalized": _svd(axes.penalized),
+        "overlap": axes.overlap,
+    }
+
+
+def _svd(svd: SVD) -> dict[str, Any]:
+    """U and the matrix would give the training rows away. d and V are the covariance."""
+    return {"singular_values": svd.d, "vectors": svd.v()}
+
+
+def _penalty(penalty: Penalty) -> dict[str, Any]:
+    recoding = None
+    if penalty.recoding is not None:
+        entries = penalty.recoding.tocoo()
+        recoding = {"rows": entries.row, "columns": entries.col, "values": entries.data}
+    return {
+        "standardize": penalty.standardize,
+        "origin": penalty.origin,
+        "recoding": recoding,
+        "pools": penalty.pool,
+        "scales": penalty.scale,
+        "ratios": penalty.ratio,
+        "blocks": tuple(penalty.blocks.items()),
+    }
+
+
+def _fit(record: Record, numbers: dict[int, int]) -> dict[str, Any]:
+    chosen, rows, moments = record.selection, record.rows, record.data.moments
+    return {
+        "k": record.fit.k,
+        "individual": record.individual,
+        "response": {"mean": moments.y_mean[0], "variance": moments.y_variance[0]},
+        "ridge": _estimate(record.posterior, numbers),
+        "ols": _estimate(record.ols, numbers),
+        "selection": {
+            "method": str(chosen.method),
+            "settings": str(chosen.settings),
+            "curve": None if chosen.curve is None else _curve(chosen.curve),
+            "mse": None if chosen.mse is None else float(chosen.mse),
+        },
+        "assessment": _assessment(record),
+        "durbin_watson": rows.durbin_watson,
+        "smearing": tuple(rows.smearing.items()),
+        "extent": None if rows.extent is None else list(rows.extent),
+    }
+
+
+def _estimate(covariance: Covariance, numbers: dict[int, int]) -> dict[str, Any]:
+    spectrum = covariance.fit.spectrum
+    return {
+        "spectrum": {
+            "decomposition": numbers[id(spectrum.axes)],
+            "baseline": spectrum.baseline,
+            "coordinates": np.concatenate([spectrum.base_y, spectrum.c]),
+            "ols_rss": spectrum.ols_rss,
+            "copied_rows": spectrum.copies,
+        },
+        "covariance": {
+            "kind": covariance.name,
+            "error_variance": covariance.scale,
+            "df": covariance.df,
+            "widened_for_copies": not isinstance(covariance.fit, UnwidenedFit),
+            "meat": covariance.meat,
+            "lost_directions": covariance.lost,
+            "lags": covariance.lags,
+        },
+    }
+
+
+def _assessment(record: Record) -> dict[str, Any]:
+    if record.why_unassessed is not None:
+        return {"available": False, "reason": record.why_unassessed}
+    assessed = record.assessed
+    return {
+        "available": True,
+        "splits": assessed.splits,
+        "df": assessed.df,
+        "msep": assessed.msep,
+        "curve": _curve(assessed.curve),
+        "best_ks": assessed.ks,
+    }
+
+
+def _curve(curve: Curve) -> dict[str, Any]:
+    return {
+        "name": str(curve.name),
+        "ks": np.asarray(curve.ks, float),
+        "scores": np.asarray(curve.scores, float),
+        "errors": None if curve.errors is None else np.asarray(curve.errors, float),
+    }
