@@ -6,6 +6,8 @@ Times are in milliseconds. Ours run from the formula: "PrK" to params and msep, 
 the k_i and the summary, and "GCV, summary" to its summary. The peers but OLS take arrays.
 """
 
+import sys
+
 import numpy as np
 import statsmodels.formula.api as smf
 from fastridge import RidgeEM
@@ -62,6 +64,7 @@ def main():
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    sys.setrecursionlimit(10_000)  # patsy recurses along the sum in statsmodels' formula
     times = {}
     print_header("rows x columns", "PrK", "PrK, all", "GCV, summary", "RidgeCV", "EM", "OLS")
     with threadpool_limits(options.threads):

@@ -368,7 +368,7 @@ class RidgePrK(ModelNames):
         count = len(self._design.responses)
         if count == 1:
             return [self._problem]
-        return [self._problem.only(at, self._sample.only(at)) for at in range(count)]
+        return [self._problem.only(slice(at, at + 1), self._sample.only(at)) for at in range(count)]
 
     def _single(self, call: str) -> Problem:
         if len(self._design.responses) > 1:

@@ -16,21 +16,16 @@ from ridgeformula.core.spectrum import Spectrum
 FULL_LEVERAGE = 1e-10  # a leverage this close to 1 is 1
 
 
-def ols_slack(rows: Floats, spectrum: Spectrum) -> tuple[Floats, Floats]:
+def _ols_slack(rows: Floats, spectrum: Spectrum) -> tuple[Floats, Floats]:
     """``1 - leverage`` and the residual at k = 0, both exactly 0 where OLS passes through a row."""
     slack = 1 - squares(rows[:, :-1])
     fitted = (slack < FULL_LEVERAGE) | (spectrum.rank == spectrum.nobs)
     return np.where(fitted, 0.0, slack), np.where(fitted, 0.0, rows[:, -1])
 
 
-def predictable(rows: Floats, spectrum: Spectrum) -> Bools:
-    """The only row of an unpenalised level is fitted exactly at every k, and is not."""
-    return 1 - squares(rows[:, : spectrum.n_unpenalized]) >= FULL_LEVERAGE
-
-
 def least_shrinkage(spectrum: Spectrum, ks: Floats, least: float = 1e-14) -> Floats:
-    """Shrinkage (axes, ks). Where k = 0 would give 0 / 0, a tiny k gives the limit."""
-    return spectrum.shrinkage(np.maximum(ks, least * spectrum.d.min(initial=1e150) ** 2)).T
+    """Shrinkage (ks, axes). Where k = 0 would give 0 / 0, a tiny k gives the limit."""
+    return spectrum.shrinkage(np.maximum(ks, least * spectrum.d.min(initial=1e150) ** 2))
 
 
 def residuals(
@@ -41,13 +36,14 @@ def residuals(
     Both are built up from their values at k = 0, so nothing cancels near interpolation.
     Their ratio is the leave-one-out residual.
     """
-    u, shrinkage = rows[:, spectrum.n_unpenalized : -1], least_shrinkage(spectrum, ks)
-    slack, error = ols or ols_slack(rows, spectrum)
+    u, shrinkage = rows[:, spectrum.n_unpenalized : -1], least_shrinkage(spectrum, ks).T
+    slack, error = ols or _ols_slack(rows, spectrum)
     errors = u @ (spectrum.c[:, None] * shrinkage)
     errors += error[:, None]
     slacks = u**2 @ shrinkage
     slacks += slack[:, None]
-    slacks[~predictable(rows, spectrum)] = np.inf
+    # The only row of an unpenalised level is fitted exactly at every k, and cannot be predicted.
+    slacks[1 - squares(rows[:, : spectrum.n_unpenalized]) < FULL_LEVERAGE] = np.inf
     return errors, slacks
 
 
@@ -71,12 +67,12 @@ def deletion_measures(rotated: RotatedRows, k: float) -> Floats:
 
 
 def _precise_ols_slack(rows: Floats, rotated: RotatedRows) -> tuple[Floats, Floats]:
-    """`ols_slack`, with all digits for a gross outlier, whose leverage rounds to 1.
+    """`_ols_slack`, with all digits for a gross outlier, whose leverage rounds to 1.
 
     For its row of the hat matrix, ``H^2 = H`` and ``H e = 0`` give both from the other rows.
     """
     spectrum = rotated.problem.spectrum
-    slack, error = ols_slack(rows, spectrum)
+    slack, error = _ols_slack(rows, spectrum)
     at = np.flatnonzero(slack < 1e-6)
     if len(at) and spectrum.ols_df:
 
@@ -106,7 +102,7 @@ def group_errors(rows: Floats, spectrum: Spectrum, ks: Floats) -> tuple[Floats, 
     """For a stack of groups: the sum of squared errors when each is left out (groups, ks), and
     the number of its rows, less the unpenalised levels that only it has."""
     m, size = spectrum.n_unpenalized, rows.shape[1]
-    base, u, shrinkage = rows[..., :m], rows[..., m:-1], least_shrinkage(spectrum, ks, 1e-9)
+    base, u, shrinkage = rows[..., :m], rows[..., m:-1], least_shrinkage(spectrum, ks, 1e-9).T
     # The groups' blocks of I - H: (groups, ks, rows, rows).
     pairs = (u[:, :, None] * u[:, None]).reshape(len(rows), size**2, -1)
     slack = (shrinkage.T @ pairs.mT).reshape(len(rows), len(ks), size, size)

@@ -31,9 +31,8 @@ class Moments:
             raise too_large()
         return cls(float(ones @ ones), *x, *y)
 
-    def only(self, response: int) -> Moments:
-        at = slice(response, response + 1)
-        return replace(self, y_mean=self.y_mean[at], y_variance=self.y_variance[at])
+    def only(self, responses: slice) -> Moments:
+        return replace(self, y_mean=self.y_mean[responses], y_variance=self.y_variance[responses])
 
     def spread(self, intercept: bool) -> Floats:
         """The sd of each of [1, predictors], or its root mean square without an intercept."""

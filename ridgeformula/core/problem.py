@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -51,19 +52,24 @@ class Problem:
         """The same rows under another penalty."""
         return replace(self, penalty=penalty, given=None)
 
-    def only(self, response: int, source: Source) -> Problem:
-        """The problem of one response among several, whose rows alone `source` gives."""
-        rows, moments = self.rows.only(response), self.moments.only(response)
-        return Problem(source, self.spec, rows, moments, self.penalty, self.spectra[response])
+    def only(self, responses: slice, source: Source) -> Problem:
+        """The problem of some responses among several, whose rows alone `source` gives."""
+        rows, moments = self.rows.only(responses), self.moments.only(responses)
+        spectrum, *others = spectra = self.spectra[responses]
+        if others:
+            names = "baseline", "base_y", "c", "ols_rss"
+            stacked = {name: np.array([getattr(one, name) for one in spectra]) for name in names}
+            spectrum = replace(spectrum, **stacked)
+        return Problem(source, self.spec, rows, moments, self.penalty, spectrum)
 
     @property
     def nobs(self) -> int:
         return self.rows.nobs
 
     @property
-    def y_variance(self) -> float:
-        """``sum(w (y - mean)^2) / (n - 1)``, the yardstick of a relative MSEP."""
-        return float(self.moments.y_variance[0]) * self.moments.weight / max(self.nobs - 1, 1)
+    def y_variance(self) -> Any:
+        """``sum(w (y - mean)^2) / (n - 1)``, each response's yardstick for a relative MSEP."""
+        return self.moments.y_variance.squeeze()[()] * self.moments.weight / max(self.nobs - 1, 1)
 
     @property
     def y(self) -> Floats:

@@ -34,9 +34,9 @@ class Rows:
     def width(self) -> int:
         return self.x.shape[1]
 
-    def only(self, response: int) -> Rows:
-        origin = np.append(self.origin[: self.width], self.origin[self.width + response])
-        return replace(self, y=self.y[:, response, None], origin=origin)
+    def only(self, responses: slice) -> Rows:
+        origin = np.append(self.origin[: self.width], self.origin[self.width :][responses])
+        return replace(self, y=self.y[:, responses], origin=origin)
 
     def about(self, origin: Floats) -> Floats:
         """The whole matrix, measured from another origin."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -98,14 +99,15 @@ def _product(left: Floats, right: Floats) -> Floats:
 class Spectrum:
     """A ridge problem in the coordinates of its principal axes.
 
-    Methods that take `ks` give one value for each k, from 0 to inf.
+    Methods that take `ks` give one value for each k, from 0 to inf. In a stack of responses, the
+    fields that describe y have one more axis in front, and those methods are not for y.
     """
 
     axes: PrincipalAxes
-    baseline: float  # what was taken off y before it was put on the axes
+    baseline: Any  # what was taken off y before it was put on the axes
     base_y: Floats  # y on the unpenalised axes
     c: Floats  # y on the penalised axes
-    ols_rss: float  # exactly 0 where what is left is rounding error
+    ols_rss: Any  # exactly 0 where what is left is rounding error
     nobs: int
     copies: int = 0  # rows that repeat others in a nearly saturated fit; they add no residual df
 
@@ -117,11 +119,11 @@ class Spectrum:
     @property
     def n_unpenalized(self) -> int:
         """The degrees of freedom of the unpenalised columns."""
-        return len(self.base_y)
+        return len(self.axes.unpenalized.d)
 
     @property
     def rank(self) -> int:
-        return len(self.base_y) + len(self.c)
+        return self.n_unpenalized + len(self.d)
 
     @property
     def n_distinct(self) -> int:

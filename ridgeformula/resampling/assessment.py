@@ -53,7 +53,7 @@ class Assessment:
 
     def uncharged(self) -> float:
         if self.validation is None:
-            return float(self.bootstrap.msep(np.array([self.k]))[0]) * self.bootstrap.correction
+            return float(self.bootstrap.msep(np.array([self.k]))[0] * self.bootstrap.correction)
         return float(self.validation.mse(np.array([self.k]))[0]) / self.bootstrap.problem.y_variance
 
     @cached_property

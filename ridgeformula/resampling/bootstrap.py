@@ -9,6 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.random import default_rng
@@ -58,7 +59,7 @@ class Bootstrap(ABC):
         return spectrum.k_range(min(spectrum.k_floor, self.k_max), self.k_max)
 
     @property
-    def correction(self) -> float:
+    def correction(self) -> Any:
         """What `msep` and `curve` are multiplied by when they are reported."""
         return 1.0
 

@@ -7,11 +7,12 @@ With f the pilot's fitted values, s2 its error variance and H the hat matrix, ro
 from __future__ import annotations
 
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from ridgeformula.core.arrays import Floats, chunks, squares
-from ridgeformula.core.deletion import least_shrinkage, ols_slack, predictable
+from ridgeformula.core.deletion import FULL_LEVERAGE, least_shrinkage
 from ridgeformula.core.rotation import RotatedRows
 from ridgeformula.core.search import minimize_over_k
 from ridgeformula.core.spectrum import Spectrum
@@ -25,6 +26,8 @@ FEW_ROWS = 256
 
 
 class LeaveOneOutBootstrap(Bootstrap):
+    """`pilot`, `msep` and `correction` also serve a stack of responses, on a first axis."""
+
     @property
     def _by_row(self) -> bool:
         """A row whose copy stays in the training rows is not really left out."""
@@ -37,59 +40,83 @@ class LeaveOneOutBootstrap(Bootstrap):
     @cached_property
     def _rows(self) -> tuple[Floats, Floats, Floats, Floats]:
         """U', its squares, and ``1 - leverage`` and the residuals at k = 0."""
-        spectrum, rows = self.problem.spectrum, self._rotated.values
-        if spectrum.n_unpenalized > self.problem.penalty.intercept:
-            rows = rows[predictable(rows, spectrum)]
-        u = rows[:, spectrum.n_unpenalized : -1].T
-        return u, u**2, *ols_slack(rows, spectrum)
+        spectrum, axes = self.problem.spectrum, self.problem.spectrum.axes
+        base, u = axes.unpenalized.u(), axes.penalized.u().T
+        y = self.problem.y.T.reshape(*spectrum.c.shape[:-1], -1)
+        errors = y - spectrum.base_y @ base.T - spectrum.c @ u
+        # The only row of an unpenalised level is fitted exactly at every k, and cannot be predicted.
+        slack = 1 - squares(base)
+        if slack.min() < FULL_LEVERAGE:
+            slack, u, errors = (
+                values[..., slack >= FULL_LEVERAGE] for values in (slack, u, errors)
+            )
+        slack -= squares(u, axis=-2)
+        slack *= (slack >= FULL_LEVERAGE) & (spectrum.ols_df > 0)
+        return u, u**2, slack, errors * (slack > 0) * (np.asarray(spectrum.ols_rss)[..., None] > 0)
 
     def _ridge_pilot(self) -> Pilot:
         def loocv(shrinkage: Floats) -> Floats:
-            u, u2, slack, error = self._rows
-            return squares((shrinkage * spectrum.c @ u + error) / (shrinkage @ u2 + slack))
+            u, u2, slack, ols = self._rows
+            errors = shrinkage * spectrum.c[..., None, :] @ u
+            errors += ols[..., None, :]
+            errors /= shrinkage @ u2 + slack
+            return squares(errors)
 
         spectrum = self.problem.spectrum
         return averaged_pilot(spectrum, loocv if self._by_row else None)
 
     def _errors(self, ks: Floats, spread: Floats | float = 0.0) -> Floats:
-        """The relative MSEP (ks, rows), or (ks, 1) at the mean leverage.
+        """The MSEP (..., ks, rows) over the pilot's error variance; one row at the mean leverage.
 
         `spread` is the variance of the truth about the pilot on each axis, over the errors'.
         """
-        spectrum, pilot, unit = self.problem.spectrum, self.pilot, self.problem.y_variance
+        spectrum, n = self.problem.spectrum, self.problem.spectrum.n_distinct
+        signal = self.pilot.signal / np.sqrt(self._variance)[..., None]
         if not self._by_row:
-            n, variance = spectrum.n_distinct, pilot.variance * spectrum.nobs / spectrum.n_distinct
-            c2 = pilot.signal**2 + variance * (1 + spread)
-            gcv = _gcv(spectrum, c2, spectrum.ols_df * variance, ks)
-            return gcv[:, None] * (n * (n - 1) / (spectrum.nobs - 1) / unit)
-        shrinkage, (u, u2, slack, _) = least_shrinkage(spectrum, ks).T, self._rows
-        errors = (shrinkage * (pilot.signal / unit**0.5) @ u) ** 2
-        errors += pilot.variance / unit * (shrinkage**2 * (1 + spread) @ u2 + slack)
+            return n * _gcv(spectrum, signal**2 + 1 + spread, spectrum.ols_df, ks)[..., None]
+        shrinkage, (u, u2, slack, _) = least_shrinkage(spectrum, ks), self._rows
+        errors = shrinkage * signal[..., None, :] @ u
+        errors *= errors
+        errors += (
+            shrinkage**2 * (1 + np.expand_dims(spread, -2) if np.ndim(spread) else 1) @ u2 + slack
+        )
         errors /= (shrinkage @ u2 + slack) ** 2
         return errors
 
     @cached_property
-    def correction(self) -> float:
+    def _variance(self) -> Floats:
+        """Of a distinct row's error, its copies' weight included. It is never quite 0."""
+        spectrum = self.problem.spectrum
+        least = 1e-40 * self.problem.y_variance
+        return np.maximum(self.pilot.variance * (spectrum.nobs / spectrum.n_distinct), least)
+
+    @cached_property
+    def _unit(self) -> Floats:
+        """From `_errors` to the MSEP over var(y)."""
+        spectrum = self.problem.spectrum
+        share = (spectrum.n_distinct - 1) / (spectrum.nobs - 1)
+        return (self._variance * share / self.problem.y_variance)[..., None]
+
+    @cached_property
+    def correction(self) -> Any:
         """The pilot has shrunk away part of the signal, so the error of predicting it is too small:
         by a quarter, for wide and noisy data. The factor puts back the pilot's posterior variance,
         less what is gained by training on all n rows, which leave one more residual df.
         """
-        spectrum, k = self.problem.spectrum, np.array([self.pilot.k])
-        if not self.pilot.k:
-            return 1.0
-        shrinkage = spectrum.shrinkage(k[0])
-        df = spectrum.ols_df + shrinkage.sum()
-        ratio = self._errors(k, 1 - shrinkage).sum() / self._errors(k).sum()
-        return max(float(ratio * df / (df + 1)), 1.0)
+        spectrum, k = self.problem.spectrum, np.asarray(self.pilot.k)
+        shrinkage = spectrum.shrinkage(k)
+        df = spectrum.ols_df + shrinkage.sum(axis=-1)
+        drawn, fixed = (self._errors(k[..., None], s).sum((-2, -1)) for s in (1 - shrinkage, 0.0))
+        return np.maximum(drawn / fixed * df / (df + 1), 1.0)
 
     def msep(self, ks: Floats) -> Floats:
         errors = self._errors(ks)
-        return errors.sum(axis=1) / errors.shape[1]
+        return errors.sum(axis=-1) * (self._unit / errors.shape[-1])
 
     def curve(self, ks: Floats) -> Curve:
         if not self._by_row:
             return Curve(MSEP, ks, self.msep(ks))
-        errors = self._errors(ks)
+        errors = self._errors(ks) * self._unit
         return Curve(MSEP, ks, errors.mean(axis=1), errors.std(1, ddof=1) / errors.shape[1] ** 0.5)
 
     def _draw_ks(self) -> Floats:
@@ -102,7 +129,7 @@ class LeaveOneOutBootstrap(Bootstrap):
         for part in track(chunks(len(ks), 6 * spectrum.rank + 50, least=8), "Bootstrap"):
             count = part.stop - part.start
             if errors is None:  # sums of many resampled errors are normal
-                variance = pilot.variance * spectrum.nobs / spectrum.n_distinct
+                variance = float(self._variance)
                 noise = rng.normal(scale=variance**0.5, size=(count, len(spectrum.d)))
                 ols_rss = variance * rng.gamma(spectrum.ols_df / 2, 2, count)
             else:

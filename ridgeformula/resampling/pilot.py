@@ -4,29 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, squares
+from ridgeformula.core.arrays import Floats, inverse, squares
 from ridgeformula.core.rotation import RotatedRows
 from ridgeformula.core.spectrum import Spectrum
 from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.curves import best_k
 from ridgeformula.resampling.validation import CrossValidation
 
-_STEP = 0.6  # of the grid in log k
-_CLOSER = np.linspace(-2 * _STEP, 2 * _STEP, 25)
-
 
 @dataclass(frozen=True)
 class Pilot:
-    k: float
+    """For a stack of responses, each field has one more axis in front."""
+
+    k: Any
     signal: Floats  # its fitted values, on the penalised axes
-    variance: float  # of the errors
+    variance: Any  # of the errors
     centred: bool = True  # whether its residuals are centred before they are resampled
 
     @classmethod
-    def at(cls, spectrum: Spectrum, k: float, variance: float) -> Pilot:
+    def at(cls, spectrum: Spectrum, k: Floats | float, variance: Floats | float) -> Pilot:
         return cls(k, spectrum.c * (1 - spectrum.shrinkage(k)), variance)
 
     def moved(self, source: Spectrum, target: Spectrum) -> Pilot:
@@ -53,34 +53,33 @@ class Pilot:
         return errors
 
 
-def _mean_k(spectrum: Spectrum, deviance: Callable[[Floats, Floats], Floats]) -> float:
+def _mean_k(spectrum: Spectrum, deviance: Callable[[Floats, Floats], Floats], df: float) -> Floats:
     """The k whose edf is the mean over all k, weighted by ``exp(-deviance / 2)``.
 
     A pilot at the minimum of a flat criterion would be at its mercy. `deviance` takes ks and their
-    shrinkage (ks, axes).
+    shrinkage (ks, axes). It rests on `df` independent parts, which bounds how sharp its dip is.
     """
-    d2, c2 = spectrum.d**2, spectrum.c**2
-    if not c2.any() or (spectrum.ols_df and not spectrum.ols_rss):
-        return 0.0  # nothing to shrink, or no noise to shrink away
-
-    def weigh(logs: Floats) -> tuple[Floats, Floats]:
-        ks = np.exp(logs)
-        shrinkage = spectrum.shrinkage(ks)
-        lost, found = shrinkage.sum(axis=1), deviance(ks, shrinkage)
+    d2, c2, rss = spectrum.d**2, spectrum.c**2, np.asarray(spectrum.ols_rss)
+    # With nothing to shrink, or no noise to shrink away, k is 0.
+    shrunk = c2.any(axis=-1) & ((rss > 0) | (spectrum.ols_df == 0))
+    if not shrunk.any():
+        return np.zeros(rss.shape)
+    # With little noise, the weight lies far below every d^2.
+    noise = rss / spectrum.nobs * inverse(c2 @ (1 / d2)) * (spectrum.ols_df > 0)
+    low = np.log(np.where(shrunk & (noise > 0), noise, d2[-1]).clip(max=d2[-1]) / 100)
+    step = min(2.2 / np.sqrt(len(d2) * min(df / spectrum.n_distinct, 1)), 0.6)
+    logs = np.arange(np.log(300 * d2[0]), low.min(), -step)[::-1]
+    ks = np.exp(logs)
+    shrinkage = spectrum.shrinkage(ks)
+    lost = shrinkage.sum(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):  # in responses that are not shrunk
+        found = np.where(logs > low[..., None], deviance(ks, shrinkage), np.inf)
         # The last factor is d edf / d log k, which makes the prior flat in edf.
-        return np.exp((found.min() - found) / 2) * (lost - squares(shrinkage)), lost
-
-    low = d2[-1] / 100
-    if spectrum.ols_df:  # with little noise, the weight lies far below every d^2
-        low = min(low, spectrum.ols_rss / spectrum.nobs / (c2 @ (1 / d2)) / 100)
-    logs = np.arange(np.log(low), np.log(300 * d2[0]), _STEP)
-    weights, lost = weigh(logs)
-    if weights.max() > 0.45 * weights.sum():  # too sharp a peak for this grid
-        logs = logs[weights.argmax()] + _CLOSER
-        weights, lost = weigh(logs)
-    lost = np.append(lost, weights @ lost / weights.sum())
-    odds = np.log(lost / (len(d2) - lost))  # nearly a straight line in log k
-    return float(np.exp(np.interp(odds[-1], odds[:-1], logs)))
+        weights = np.exp((found.min(-1, keepdims=True) - found) / 2) * (lost - squares(shrinkage))
+    mean = weights @ lost / weights.sum(axis=-1)
+    # The log odds of the shrinkage are nearly a straight line in log k.
+    log_k = np.interp(np.log(mean / (len(d2) - mean)), np.log(lost / (len(d2) - lost)), logs)
+    return np.where(shrunk, np.exp(log_k), 0.0)
 
 
 def averaged_pilot(spectrum: Spectrum, loocv: Callable[[Floats], Floats] | None) -> Pilot:
@@ -89,21 +88,22 @@ def averaged_pilot(spectrum: Spectrum, loocv: Callable[[Floats], Floats] | None)
     Either criterion alone has bad cases. `loocv` takes shrinkage; without it, GCV stands in.
     """
     c2, df = spectrum.c**2, spectrum.n_distinct - spectrum.n_unpenalized
+    ols_rss = np.asarray(spectrum.ols_rss)
 
     def deviance(ks: Floats, shrinkage: Floats) -> Floats:
         if loocv is None:
             df_resid = spectrum.ols_df + shrinkage.sum(axis=1)
-            errors = (spectrum.ols_rss + shrinkage**2 @ c2) / df_resid**2
+            errors = (ols_rss[..., None] + c2 @ shrinkage.T**2) / df_resid**2
         else:
             errors = loocv(shrinkage)
-        reml = df * np.log(spectrum.ols_rss + shrinkage @ c2) - np.log(shrinkage).sum(axis=1)
+        reml = df * np.log(ols_rss[..., None] + c2 @ shrinkage.T) - np.log(shrinkage).sum(axis=1)
         return (reml + df * np.log(errors)) / 2
 
-    k = _mean_k(spectrum, deviance)
+    k = _mean_k(spectrum, deviance, spectrum.n_distinct)
     # At REML's k this is REML's variance. Unlike that, it hardly grows if k is too large.
-    return Pilot.at(
-        spectrum, k, float(spectrum.variance(spectrum.rss(k), spectrum.df_resid(k) or 1))
-    )
+    shrinkage = spectrum.shrinkage(k)
+    rss, df_resid = ols_rss + np.vecdot(shrinkage**2, c2), spectrum.ols_df + shrinkage.sum(axis=-1)
+    return Pilot.at(spectrum, k, spectrum.variance(rss, df_resid.clip(1e-300)))
 
 
 def validated_pilot(validation: CrossValidation) -> Pilot:
@@ -113,7 +113,7 @@ def validated_pilot(validation: CrossValidation) -> Pilot:
     errors are too large, since they hold its own error. The variance lies between, in logs.
     """
     spectrum, df = validation.splits.problem.spectrum, validation.splits.splitter.df
-    k = _mean_k(spectrum, lambda ks, _: df * np.log(validation.mse(ks)))
+    k = float(_mean_k(spectrum, lambda ks, _: df * np.log(validation.mse(ks)), df))
     own, tested = spectrum.rss(k) / spectrum.nobs, validation.mse(np.array([k]))[0]
     return Pilot.at(spectrum, k, float(own**0.4 * tested**0.6))
 

@@ -21,7 +21,7 @@ MAX_FOLDS = 10_000
 LEAST_GROUPS, LEAST_TIMES = 3, 6
 _FOLDS = 10
 _FEW_GROUPS = 30  # up to here each is left out in turn
-_MOST_UNITS = 240  # more independent signs than this tell nothing new, so units are merged
+_MOST_UNITS = 120  # more independent signs than this tell nothing new, so units are merged
 
 
 @dataclass(frozen=True)

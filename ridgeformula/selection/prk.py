@@ -9,7 +9,8 @@ from typing import Literal
 import numpy as np
 from numpy.random import Generator
 
-from ridgeformula.core.arrays import Floats
+from ridgeformula.core.arrays import Floats, chunks
+from ridgeformula.core.search import minimize_over_k
 from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError, as_penalty, check_choice, check_count, check_share
 from ridgeformula.resampling.assessment import Assessment, bootstrap_of
@@ -107,6 +108,24 @@ class PrK:
         return self.choose(
             bootstrap_of(problem, rng, splitter, shape=shape, k_max=self.k_max, given=self.pilot)
         )
+
+    def select_together(self, problem: Problem, rng: Generator) -> tuple[Floats, Floats] | None:
+        """Each response's k and MSEP, if these settings let all be found at once."""
+        source, spectra = problem.source, problem.spectra
+        plain = self.test_size is None and self.statistic == "msep" and self.pilot == "ridge"
+        if not plain or source.n_groups or source.n_times or any(one.copies for one in spectra):
+            return None
+        require_rows(problem, "The PrK bootstrap")
+        ks, mseps = np.empty((2, len(spectra)))
+        for part in chunks(len(spectra), 4 * spectra[0].rank, least=16):
+            bootstrap = bootstrap_of(problem.only(part, source), rng, k_max=self.k_max)
+            k_range = bootstrap.k_range
+            searched = k_range.lower < k_range.upper
+            found = minimize_over_k(bootstrap.msep, k_range) if searched else k_range.lower
+            ks[part] = found
+            at = np.broadcast_to(found, bootstrap.pilot.k.shape)[..., None]
+            mseps[part] = bootstrap.msep(at)[..., 0] * bootstrap.correction
+        return ks, mseps
 
     def choose(self, bootstrap: Bootstrap) -> Selection:
         k_range = bootstrap.k_range
