@@ -179,6 +179,7 @@ def many_small_factors(count, seed):
 
 
 def _measure(pipe, prepare, arguments):
+    str(RidgePrK(np.arange(900.0), sparse.random(900, 100, 0.1)).fit().summary())  # for the imports
     with threadpool_limits(1):
         call = prepare(*arguments)
         pipe.send("ready")

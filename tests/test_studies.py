@@ -3,9 +3,17 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ridgeformula import KFold, PrK, RidgeError, RidgePrK, compare, datasets
-from ridgeformula.comparison import _split
 from ridgeformula.simulation import _draw, factorial_study
 from tests.helpers import r_model
+
+
+def _split(scheme, n, test_size, rng):
+    """The rows of a draw."""
+    if scheme == "holdout":
+        held = rng.permutation(n) < round(n * test_size)
+        return np.flatnonzero(~held), np.flatnonzero(held)
+    train = np.sort(rng.integers(n, size=n))
+    return train, np.setdiff1d(np.arange(n), train)
 
 
 @pytest.mark.parametrize("scheme", ["e0", "holdout"])
@@ -38,7 +46,7 @@ def test_lost_levels_and_impossible_methods_are_counted(mixed):
     mixed.loc[0, "g"] = "a"
     folds = KFold(folds=np.arange(60) % 3)
     comparison = compare(
-        RidgePrK.from_formula("y ~ g + u", mixed), ["ols", "prk", folds], n_draws=30
+        RidgePrK.from_formula("y ~ g + u", mixed), ["ols", "prk", folds], scheme="e0", n_draws=30
     )
     rng, lost = np.random.default_rng(0), 0
     for _ in range(30):
@@ -66,7 +74,9 @@ def test_bad_arguments_are_named(model):
 
 def test_table_4_of_the_paper():
     model = RidgePrK.from_formula("mort ~ .", datasets.load("pollution"), standardize=False)
-    ols, gcv, prk = compare(model, ["ols", "gcv-paper", "prk-paper"], n_draws=800).losses.median()
+    ols, gcv, prk = compare(
+        model, ["ols", "gcv-paper", "prk-paper"], scheme="e0", n_draws=800
+    ).losses.median()
     assert abs(prk - 0.489) < 0.03
     assert prk < gcv < ols
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ridgeformula.core.arrays import EPS, Bools, Floats, Ints, chunks, members, squares
+from ridgeformula.core.arrays import EPS, Floats, Ints, chunks, members, squares
 from ridgeformula.core.rotation import RotatedRows
 from ridgeformula.core.spectrum import Spectrum
 

@@ -98,18 +98,17 @@ class Fit:
         axes = self.spectrum.axes
         unpenalized, penalized = self.penalty.apply(rows)
         on_base, rest = axes.locate(unpenalized, penalized)
-        on_axes = rest @ axes.v
+        lacking = self._lacks_directions and (self.k == 0 or not frequentist)
+        on_axes, outside = axes.split(rest, lacking)
         parts = [on_base, on_axes * self._axis_errors(frequentist)]
         unknown = np.zeros(len(rows), bool)
         if self._unpenalized_singular:
             v = axes.unpenalized.v()
             unknown |= squares(unpenalized - unpenalized @ v @ v.T) > UNSEEN * squares(unpenalized)
-        if self._lacks_directions and (self.k == 0 or not frequentist):
-            outside = rest - on_axes @ axes.v.T
-            if self.k == 0:
-                unknown |= squares(outside) > UNSEEN * (squares(penalized) + squares(rest))
-            else:
-                parts.append(outside * self.k**-0.5)
+        if outside is not None and self.k == 0:
+            unknown |= squares(outside) > UNSEEN * (squares(penalized) + squares(rest))
+        elif outside is not None:
+            parts.append(outside * self.k**-0.5)
         loadings = np.hstack(parts) * self._copy_factor**0.5
         loadings[unknown] = np.nan
         return loadings

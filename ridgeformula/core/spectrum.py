@@ -74,12 +74,25 @@ class PrincipalAxes:
     def v(self) -> Floats:
         return self.penalized.v()
 
+    def _spares_v(self, count: int) -> bool:
+        """With many columns, it is quicker to take a few rows through the matrix than form V."""
+        return self.penalized.right is None and 4 * count < self.overlap.shape[-1]
+
     def rows_of_v(self, columns: Ints) -> Floats:
-        """``v[columns]``. A few rows cost far less than V does when there are many columns."""
+        """``v[columns]``."""
         svd = self.penalized
-        if svd.matrix is None or svd.right is not None or 2 * len(columns) > svd.matrix.shape[1]:
-            return self.v[columns]
-        return replace(svd, matrix=svd.matrix[:, columns]).v()
+        if svd.matrix is not None and self._spares_v(len(columns)):
+            return replace(svd, matrix=svd.matrix[:, columns]).v()
+        return self.v[columns]
+
+    def split(self, rows: Floats, outside: bool) -> tuple[Floats, Floats | None]:
+        """Centred rows on the penalised axes and, if asked, what those leave of them."""
+        svd = self.penalized
+        if svd.matrix is not None and len(rows) < len(svd.d) / 4 and self._spares_v(len(rows)):
+            on_axes = rows @ svd.matrix.T @ svd.u() / svd.d
+            return on_axes, rows - svd.combine(on_axes.T).T if outside else None
+        on_axes = rows @ self.v
+        return on_axes, rows - on_axes @ self.v.T if outside else None
 
 
 def _subtract_product(matrix: Floats, left: Floats, right: Floats) -> None:

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ridgeformula.core.arrays import Floats
+from ridgeformula.core.arrays import Floats, chunks
 from ridgeformula.data.columns import MAX_LEVELS, Kind, Labels
 from ridgeformula.errors import MisreadDataWarning, RidgeError, brief, listing, suggestion, warn
 
@@ -333,11 +333,11 @@ class Ending:
         columns = _standing_out(numbers[:, -21:]) if whole else np.arange(len(numbers))
         if len(columns) < 2:
             return None
-        listed = list(names)
+        listed, sums = list(names), np.zeros((2, len(columns)))
         with np.errstate(invalid="ignore", over="ignore"):
-            sums = np.array(
-                [(np.nansum(numbers[at]), np.count_nonzero(numbers[at])) for at in columns]
-            ).T
+            for rows in chunks(numbers.shape[1], len(columns)):
+                values = numbers[columns, rows]
+                sums += np.nansum(values, axis=1), (values != 0).sum(axis=1)
         tail = numbers[columns, -21:]
         return cls([listed[at] for at in columns], label, tail, sums, numbers.shape[1])
 

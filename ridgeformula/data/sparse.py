@@ -18,7 +18,7 @@ def is_sparse(dtype: Any) -> bool:
 
 
 def sparse_frame(matrix: Any) -> pd.DataFrame:
-    """A SciPy matrix as a frame. In pandas 3.0, the frame's own call takes what is left out for NaN."""
+    """A SciPy matrix as a frame. pandas 3.0's call for a whole frame takes its zeros for NaN."""
     from scipy.sparse import csc_array
 
     matrix = csc_array(matrix, dtype=float)

@@ -155,7 +155,11 @@ def read_table(
     for frame, names, dtypes, kinds, found in located:
         odd = {dtype for dtype in kinds if not is_plain(dtype)}
         plain = [at for at in found if dtypes[at] not in odd] if odd else found
-        _copy_block(frame, plain, numbers[len(where) : len(where) + len(plain)])
+        everything = len(plain) == len(names) == len(numbers) > len(index)
+        if everything and all(isinstance(dtype, np.dtype) for dtype in kinds):
+            numbers = frame.to_numpy(float, copy=True).T  # one copy, where blocks would take two
+        else:
+            _copy_block(frame, plain, numbers[len(where) : len(where) + len(plain)])
         where.update(
             zip(map(names.__getitem__, plain), range(len(where), len(numbers)), strict=False)
         )

@@ -40,8 +40,8 @@ def coded(column: pd.Series, role: str) -> tuple[Ints, pd.Index]:
         raise RidgeError(
             f"{role}{f'={column.name!r}' * named} has no label for row "
             f"{brief(column.index[absent.argmax()])}"
-            f"{f' and {absent.sum() - 1:,} more' * bool(absent.sum() > 1)}. Give each row one, or drop "
-            "those rows."
+            f"{f' and {absent.sum() - 1:,} more' * bool(absent.sum() > 1)}. "
+            "Give each row one, or drop those rows."
         )
     if role == "time" and len(labels) and labels.inferred_type not in _TIMES:
         raise RidgeError(

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import math
 import re
-import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache

@@ -49,7 +49,8 @@ class Assessment:
     @property
     def df(self) -> float | None:
         """The degrees of freedom of the MSEP if intervals take their width from it, else None."""
-        return self.splitter.df if self.validation or self.splitter.shared_errors else None
+        beyond_posterior = self.validation or self.splitter.shared_errors or self.charge
+        return self.splitter.df if beyond_posterior else None
 
     def uncharged(self) -> float:
         if self.validation is None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, chunks, squares
+from ridgeformula.core.arrays import Floats, chunks, inverse, squares
 from ridgeformula.core.deletion import FULL_LEVERAGE, least_shrinkage
 from ridgeformula.core.rotation import RotatedRows
 from ridgeformula.core.search import minimize_over_k
@@ -44,7 +44,7 @@ class LeaveOneOutBootstrap(Bootstrap):
         base, u = axes.unpenalized.u(), axes.penalized.u().T
         y = self.problem.y.T.reshape(*spectrum.c.shape[:-1], -1)
         errors = y - spectrum.base_y @ base.T - spectrum.c @ u
-        # The only row of an unpenalised level is fitted exactly at every k, and cannot be predicted.
+        # The only row of an unpenalised level is fitted at every k, and cannot be predicted.
         slack = 1 - squares(base)
         if slack.min() < FULL_LEVERAGE:
             slack, u, errors = (
@@ -65,37 +65,32 @@ class LeaveOneOutBootstrap(Bootstrap):
         spectrum = self.problem.spectrum
         return averaged_pilot(spectrum, loocv if self._by_row else None)
 
-    def _errors(self, ks: Floats, spread: Floats | float = 0.0) -> Floats:
-        """The MSEP (..., ks, rows) over the pilot's error variance; one row at the mean leverage.
+    def _errors(self, ks: Floats, spread: Floats | None = None) -> Floats:
+        """The MSEP over var(y): (..., ks, rows), with one row at the mean leverage.
 
         `spread` is the variance of the truth about the pilot on each axis, over the errors'.
         """
         spectrum, n = self.problem.spectrum, self.problem.spectrum.n_distinct
-        signal = self.pilot.signal / np.sqrt(self._variance)[..., None]
+        unit = np.asarray(self.problem.y_variance * (spectrum.nobs - 1) / (n - 1))[..., None]
+        signal, variance = self.pilot.signal / np.sqrt(unit), self._variance[..., None] / unit
+        noise = variance if spread is None else variance * (1 + spread)
         if not self._by_row:
-            return n * _gcv(spectrum, signal**2 + 1 + spread, spectrum.ols_df, ks)[..., None]
+            return n * _gcv(spectrum, signal**2 + noise, spectrum.ols_df * variance, ks)[..., None]
         shrinkage, (u, u2, slack, _) = least_shrinkage(spectrum, ks), self._rows
         errors = shrinkage * signal[..., None, :] @ u
         errors *= errors
-        errors += (
-            shrinkage**2 * (1 + np.expand_dims(spread, -2) if np.ndim(spread) else 1) @ u2 + slack
-        )
+        if spread is None:
+            errors += variance[..., None] * (shrinkage**2 @ u2 + slack)
+        else:
+            errors += shrinkage**2 * noise[..., None, :] @ u2 + variance[..., None] * slack
         errors /= (shrinkage @ u2 + slack) ** 2
         return errors
 
-    @cached_property
+    @property
     def _variance(self) -> Floats:
-        """Of a distinct row's error, its copies' weight included. It is never quite 0."""
+        """Of a distinct row's error, with the weight of its copies."""
         spectrum = self.problem.spectrum
-        least = 1e-40 * self.problem.y_variance
-        return np.maximum(self.pilot.variance * (spectrum.nobs / spectrum.n_distinct), least)
-
-    @cached_property
-    def _unit(self) -> Floats:
-        """From `_errors` to the MSEP over var(y)."""
-        spectrum = self.problem.spectrum
-        share = (spectrum.n_distinct - 1) / (spectrum.nobs - 1)
-        return (self._variance * share / self.problem.y_variance)[..., None]
+        return np.asarray(self.pilot.variance * (spectrum.nobs / spectrum.n_distinct))
 
     @cached_property
     def correction(self) -> Any:
@@ -106,17 +101,17 @@ class LeaveOneOutBootstrap(Bootstrap):
         spectrum, k = self.problem.spectrum, np.asarray(self.pilot.k)
         shrinkage = spectrum.shrinkage(k)
         df = spectrum.ols_df + shrinkage.sum(axis=-1)
-        drawn, fixed = (self._errors(k[..., None], s).sum((-2, -1)) for s in (1 - shrinkage, 0.0))
-        return np.maximum(drawn / fixed * df / (df + 1), 1.0)
+        drawn, fixed = (self._errors(k[..., None], s).sum((-2, -1)) for s in (1 - shrinkage, None))
+        return np.maximum(drawn * inverse(fixed) * df / (df + 1), 1.0)
 
     def msep(self, ks: Floats) -> Floats:
         errors = self._errors(ks)
-        return errors.sum(axis=-1) * (self._unit / errors.shape[-1])
+        return errors.sum(axis=-1) / errors.shape[-1]
 
     def curve(self, ks: Floats) -> Curve:
         if not self._by_row:
             return Curve(MSEP, ks, self.msep(ks))
-        errors = self._errors(ks) * self._unit
+        errors = self._errors(ks)
         return Curve(MSEP, ks, errors.mean(axis=1), errors.std(1, ddof=1) / errors.shape[1] ** 0.5)
 
     def _draw_ks(self) -> Floats:

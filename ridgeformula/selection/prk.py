@@ -10,8 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from ridgeformula.core.arrays import Floats, chunks
-from ridgeformula.core.search import minimize_over_k
 from ridgeformula.core.problem import Problem
+from ridgeformula.core.search import minimize_over_k
 from ridgeformula.errors import RidgeError, as_penalty, check_choice, check_count, check_share
 from ridgeformula.resampling.assessment import Assessment, bootstrap_of
 from ridgeformula.resampling.bootstrap import Bootstrap, require_rows

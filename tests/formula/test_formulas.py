@@ -236,7 +236,7 @@ def test_5000_terms_work():
         ("y ~ C(g, contr.sum)", "Sum"),
         ("y ~ poly(u, 2, raw=T)", "TRUE"),
         ("y ~ I(g %in% c('p'))", "isin"),
-        ("y ~ u + (1 | g)", "random effects"),
+        ("y ~ u + (1 | g)", r"u \+ C\(g\).*blocks="),
         ("y ~ d$u", "pass its table"),
         ("y ~ I(u > 1 & v < 3)", "parentheses"),
         ("y ~ I(u > 1 & (v < 3))", "parentheses"),

@@ -78,3 +78,21 @@ def test_memory_grows_no_faster_than_the_job_needs():
     )
     assert int(tall) < 1.5 * 160e6
     assert int(wide) < 500e6
+
+
+def test_the_bootstrap_stays_within_memory_for_any_number_of_responses():
+    peaks = run_capped(
+        """
+        import tracemalloc
+        from ridgeformula import PrK
+        x = rng.normal(size=(3000, 120))
+        model = RidgePrK(x.sum(axis=1) + 9 * rng.normal(size=3000), x)
+        for prk in [PrK(10, 10_000), PrK(1, 10_000, test_size=1 / 3)]:
+            tracemalloc.start()
+            assert len(model.fit(prk).k_distribution) == prk.n_splits * prk.n_reps
+            print(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+        """,
+        gigabytes=2,
+    )
+    assert max(map(int, peaks)) < 100e6

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from ridgeformula import RidgeError, RidgePrK
-from tests.helpers import Case, each_case
+from ridgeformula import KFold, RidgeError, RidgePrK
+from tests.helpers import Case, arrays, each_case
 
 
 @each_case
@@ -16,12 +16,45 @@ def test_the_fit_is_ridge_with_the_reported_penalties(case):
 
 
 def test_penalties_follow_the_documented_rule():
-    case = Case(40, 6)
-    z, y = case.z[:, 1:], case.y - case.y.mean()
-    b = np.linalg.solve(z.T @ z + 5 * np.eye(6), z.T @ y)
-    variances = ((z.T @ y) ** 2 / 40 + 40 * b**2) / (y @ y) + 1 / 40
-    variances *= (1 - (z**4).sum(axis=0) / 40**2) / (1 - 1 / 40) / variances.mean()
-    assert_allclose(case.model.fit(k=5, individual=True).penalties.iloc[1:], 5 / variances)
+    x, y, _ = arrays(40, 6)
+    x[:, 0] = np.exp(2 * (x[:, 0] - x[:, 0].mean()) / x[:, 0].std())
+    z, centred = (x - x.mean(axis=0)) / x.std(axis=0), y - y.mean()
+    tails = np.maximum((z**4).mean(axis=0) / 4, 1)
+    assert tails[0] > 2
+    b = np.linalg.solve(z.T @ z + 5 * np.diag(tails), z.T @ centred)
+    variances = ((z.T @ centred) ** 2 / 40 + 40 * b**2) / (centred @ centred) + 1 / 40
+    penalties = RidgePrK(y, x).fit(k=5, individual=True).penalties.iloc[1:]
+    assert_allclose(penalties, 5 * tails * variances.mean() / variances)
+
+
+def test_the_error_variance_is_raised_halfway_to_the_common_fits():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=(50, 30))
+    model = RidgePrK(5 * x[:, 0] + rng.normal(size=50), x)
+    results, common = model.fit(k=40, individual=True), model.fit(k=40)
+    own = (results.resid**2).sum() / (50 - results.edf)
+    assert own < 0.8 * common.scale
+    assert_allclose(results.scale, (own + common.scale) / 2)
+
+
+@each_case
+def test_the_curve_shows_no_lower_error_than_msep(case):
+    results = case.model.fit(individual=True)
+    curve = results.selection.curve
+    assert_allclose(curve[results.k], results.msep)
+    assert curve[curve.index >= results.k].min() >= results.msep * (1 - 1e-12)
+
+
+def test_msep_pays_for_learning_by_cross_validation():
+    """With given folds it is the error of penalties learnt from each training set alone."""
+    x, y, _ = arrays(45, 8)
+    z, folds, errors = (x - x.mean(axis=0)) / x.std(axis=0), np.arange(45) % 5, []
+    for fold in range(5):
+        train = RidgePrK(y[folds != fold], z[folds != fold], standardize=False)
+        fit = train.fit(k=7, individual=True)
+        errors += list(y[folds == fold] - fit.predict(z[folds == fold]))
+    results = RidgePrK(y, z, standardize=False).fit(KFold(folds=folds, ks=[7]), individual=True)
+    assert_allclose(results.rmsep**2, np.mean(np.square(errors)))
 
 
 @pytest.mark.parametrize("standardize", [True, "columns"])
@@ -43,9 +76,8 @@ def test_msep_and_intervals_stay_honest(signal):
         x = rng.normal(size=(560, 80))
         y = signal * x[:, :3].sum(axis=1) + rng.normal(size=560)
         results = RidgePrK(y[:60], x[:60]).fit(individual=True)
-        smaller = RidgePrK(y[:40], x[:40]).fit(individual=True)
         reported.append(results.rmsep**2)
-        actual.append(np.mean((y[60:] - smaller.predict(x[60:])) ** 2))
+        actual.append(np.mean((y[60:] - results.predict(x[60:])) ** 2))
         low, high = results.get_prediction(x[60:]).conf_int(obs=True).T
         covered.append(np.mean((low < y[60:]) & (y[60:] < high)))
     assert_allclose(np.mean(reported), np.mean(actual), rtol=0.15)

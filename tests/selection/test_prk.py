@@ -1,116 +1,170 @@
+"""The default PrK: an averaged pilot, and the n splits that leave one row out."""
+
 import numpy as np
 import pytest
 from numpy.random import default_rng
 from numpy.testing import assert_allclose
+from scipy.optimize import brentq
 
-from ridgeformula import PrK, RidgeError, RidgePrK
-from ridgeformula.selection.bootstrap import Pilot, Plan
+from ridgeformula import KFold, PrK, RidgeError, RidgePrK
 from tests.helpers import Case, argmin_k, arrays, each_case, mixed_table, r_model
 
 
-def pilot_by_hand(case, kind="ridge"):
-    """Fitted values, errors to resample, and their variance."""
-    n = case.n
-
-    def criterion(k):
-        rss, edf = (case.residuals(k) ** 2).sum(), case.edf(k)
-        if case.z.shape[1] >= n:
-            return np.log(rss) + 2 * (edf + 1) / (n - edf - 2) if edf < n - 2 else np.inf
-        return rss / (n - 1 - edf) ** 2
-
-    k = argmin_k(criterion) if kind == "ridge" else 0
-    errors, rest = case.residuals(k), np.eye(n) - case.smoother(k)
-    fitted, variance = (
-        case.target - errors,
-        errors @ errors / (n if kind == "ols" else np.trace(rest @ rest)),
-    )
-    if kind == "ridge":
-        errors = (errors - errors.mean()) / errors.std() * variance**0.5
-    return fitted, errors, variance
+def left_out(case, k):
+    """By refits, the matrix from all responses to each row's error when it is left out."""
+    matrix = np.eye(case.n)
+    for row in range(case.n):
+        rest = np.arange(case.n) != row
+        matrix[row, rest] = -case.smoother(k, rest, [row])[0]
+    return matrix
 
 
-def draws_of(case, prk, errors):
-    """The splits of fit(rng=0), with its choices among these errors."""
-    rng = default_rng(0)
-    plan = Plan.of(case.model._problem, prk.n_splits, prk.test_size, rng)
-    for draw in plan.draws(Pilot(None, None, errors), prk.n_reps, rng):
-        yield from zip(draw.train, draw.test, draw.train_errors, draw.test_errors, strict=True)
+def at_mean_leverage(case, k):
+    return (np.eye(case.n) - case.smoother(k)) / (1 - case.edf(k) / case.n)
 
 
-def assert_algorithm_1(case, prk):
-    fitted, errors, _ = pilot_by_hand(case, prk.pilot)
-    ks = case.model.fit(prk).k_distribution
-    for split, (train, test, train_errors, test_errors) in enumerate(draws_of(case, prk, errors)):
-        assert sorted([*train, *test]) == list(range(case.n))
-        assert len(test) == round(case.n * prk.test_size)
-        for rep in range(prk.n_reps):
-            y, y0 = fitted[train] + train_errors[:, rep], fitted[test] + test_errors[:, rep]
+def pilot_k(results):
+    return float(results._record.assessment.bootstrap.pilot.k)
 
-            def loss(k, y=y, y0=y0, train=train, test=test):
-                return np.mean((y0 - case.smoother(k, train, test) @ y) ** 2)
 
-            expected, k = argmin_k(loss, high=min(prk.k_max, 1e8)), ks[split, rep]
-            if expected < 1e-6:
-                assert k == 0
-            elif expected > 1e7:
-                assert k == np.inf
-            else:
-                assert_allclose(k, expected, rtol=1e-4)
-    return ks
+def pilot_at(case, k):
+    """Fitted values and the error variance."""
+    errors = case.residuals(k)
+    return case.target - errors, errors @ errors / (case.n - case.edf(k))
+
+
+def expected_error(matrix, fitted, variance):
+    return np.mean((matrix @ fitted) ** 2 + variance * (matrix**2).sum(axis=1))
+
+
+def correction(case, k, errors):
+    """The ratio when the truth is drawn from the pilot's posterior, N(f, s2 H), and when not."""
+    (fitted, variance), matrix, df = pilot_at(case, k), errors(case, k), case.n - case.edf(k)
+    extra = variance * np.trace(matrix @ case.smoother(k) @ matrix.T) / case.n
+    return max((1 + extra / expected_error(matrix, fitted, variance)) * df / (df + 1), 1)
 
 
 @each_case
-def test_each_k_i_is_that_of_algorithm_1_as_a_loop(case):
-    assert_algorithm_1(case, PrK(n_splits=10, n_reps=5))
-
-
-def test_the_papers_settings_take_the_mean_of_bounded_k_i():
-    case = Case(30, 5, seed=3)
-    ks = assert_algorithm_1(case, PrK.paper())
-    assert len(ks) == 200
-    assert_allclose(case.model.fit("prk-paper").k, ks.mean())
+def test_the_pilot_has_the_weighted_mean_edf(case):
+    contrasts = np.linalg.svd(case.z[:, : case.m])[0][:, case.m :]
+    z, y = contrasts.T @ case.z[:, case.m :], contrasts.T @ case.target
+    logs, weights, edfs = np.arange(-9, 14, 0.25), [], []
+    for k in np.exp(logs):
+        covariance, hat = np.eye(len(y)) + z @ z.T / k, case.smoother(k)
+        reml = (
+            len(y) * np.log(y @ np.linalg.solve(covariance, y)) + np.linalg.slogdet(covariance)[1]
+        )
+        loocv = np.mean((case.residuals(k) / (1 - np.diag(hat))) ** 2)
+        weights.append(np.exp(-(reml + len(y) * np.log(loocv)) / 4) * np.trace(hat - hat @ hat))
+        edfs.append(np.trace(hat))
+    mean = np.average(edfs, weights=weights)
+    expected = np.exp(brentq(lambda log: case.edf(np.exp(log)) - mean, -9, 14))
+    assert_allclose(pilot_k(case.model.fit()), expected, rtol=0.01)
 
 
 @each_case
-def test_closed_form_msep_is_the_monte_carlo_average(case):
-    results, rng = case.model.fit(), default_rng(1)
-    fitted, errors, variance = pilot_by_hand(case)
-    splits = [draw[:2] for draw in draws_of(case, PrK(), errors)]
+def test_the_closed_form_equals_refits_averaged_over_errors(case):
+    results = case.model.fit()
+    fitted, variance = pilot_at(case, pilot_k(results))
+    factor = correction(case, pilot_k(results), left_out) / case.y_variance
 
     def equation_8(k):
-        total = 0
-        for train, test in splits:
-            a = case.smoother(k, train, test)
-            bias = fitted[test] - a @ fitted[train]
-            total += (bias @ bias + variance * (len(test) + (a**2).sum())) / len(test)
-        return total / len(splits) / case.y_variance
+        return factor * expected_error(left_out(case, k), fitted, variance)
 
-    losses = []
-    for train, test in splits:
-        y = fitted[:, None] + rng.choice(errors, (case.n, 3000))
-        losses.append(np.mean((y[test] - case.smoother(results.k, train, test) @ y[train]) ** 2))
-    assert_allclose(results.msep, np.mean(losses) / case.y_variance, rtol=0.01)
-    assert_allclose(results.msep, equation_8(results.k), rtol=1e-6)
-    assert_allclose(1 - results.rsquared_pred, equation_8(results.k), rtol=1e-6)
-    assert_allclose(results.k, argmin_k(equation_8, size=35), rtol=1e-4)
-    assert_allclose(case.model.fit(k=2).msep, equation_8(2), rtol=1e-6)
+    y = fitted[:, None] + default_rng(0).normal(scale=variance**0.5, size=(case.n, 40_000))
+    assert_allclose(results.msep, factor * np.mean((left_out(case, results.k) @ y) ** 2), rtol=0.01)
+    assert_allclose(results.msep, equation_8(results.k), rtol=1e-8)
+    floor = case.model.fit(edf=case.n - 2).k if case.z.shape[1] >= case.n else 1e-7
+    assert_allclose(results.k, argmin_k(equation_8, floor, size=25), rtol=1e-4)
+    for other in (case.model.fit(k=2), case.model.fit("reml")):
+        assert_allclose(other.msep, equation_8(other.k), rtol=1e-8)
+    matrix = left_out(case, results.k)
+    by_row = factor * ((matrix @ fitted) ** 2 + variance * (matrix**2).sum(axis=1))
+    assert_allclose(results.selection.curve_se[results.k], by_row.std(ddof=1) / case.n**0.5)
+    assert_allclose(results.msep_curve[results.k], results.msep)
 
 
-def test_pollution_gives_the_expected_figures(model):
-    fits = [model.fit(rng=seed) for seed in range(60)]
-    ks, mseps = [r.k for r in fits], [r.msep for r in fits]
-    assert_allclose([np.mean(ks), np.std(ks)], [10.1, 1.0], atol=0.4)
-    assert_allclose([np.mean(mseps), np.std(mseps)], [0.453, 0.008], atol=0.004)
-    assert_allclose(np.mean([r.edf for r in fits]), 10.9, atol=0.2)
+@pytest.mark.parametrize("case", [Case(260, 20, True, 1), Case(260, 400), Case(900, 6, True)])
+def test_with_many_rows_the_mean_leverage_stands_in(case):
+    results = case.model.fit()
+    k = pilot_k(results)
+    expected = expected_error(at_mean_leverage(case, results.k), *pilot_at(case, k))
     assert_allclose(
-        np.quantile([r.k_distribution for r in fits], [0.25, 0.5, 0.75]), [3, 8, 17], rtol=0.15
+        results.msep, expected * correction(case, k, at_mean_leverage) / case.y_variance
     )
 
 
-def test_the_same_call_gives_the_same_answer(model):
-    assert model.fit().k == model.fit().k == model.fit(rng=np.int64(0)).k != model.fit(rng=1).k
-    assert model.fit(rng=default_rng(5)).k == model.fit(rng=default_rng(5)).k
-    assert model.fit("gcv").k_distribution.equals(model.fit().k_distribution)
+@pytest.mark.parametrize("case", [Case(30, 6, True, 1), Case(300, 30)])
+def test_the_k_i_are_distributed_as_in_a_plain_loop(case):
+    results, rng = case.model.fit(PrK(n_splits=100, n_reps=40)), default_rng(0)
+    fitted, variance = pilot_at(case, pilot_k(results))
+    errors = case.target - fitted
+    errors = (errors - errors.mean()) / errors.std() * variance**0.5
+    y, ks = fitted[:, None] + rng.choice(errors, (case.n, 4000)), np.logspace(-2, 4, 200)
+    losses = [((at_mean_leverage(case, k) @ y) ** 2).mean(axis=0) for k in ks]
+    shares = [0.1, 0.5, 0.9]
+    expected = np.quantile(ks[np.argmin(losses, axis=0)], shares)
+    assert_allclose(results.k_distribution.quantile(shares), expected, rtol=0.08)
+
+
+def test_a_strong_signal_in_nearly_square_data_is_not_taken_for_noise():
+    rng = default_rng(0)
+    x = rng.normal(size=(560, 50))
+    y = x.sum(axis=1) + 0.1 * rng.normal(size=560)
+    for method in ("prk", "reml"):
+        results = RidgePrK(y[:60], x[:60]).fit(method)
+        assert np.mean((y[60:] - results.predict(x[60:])) ** 2) < 0.002 * y.var()
+        assert results.rsquared_pred > 0.998
+
+
+@pytest.mark.parametrize("noise", [0.1, 3])
+@pytest.mark.parametrize(("n", "p"), [(60, 50), (100, 100), (40, 400)])
+def test_the_reported_error_is_near_the_true_one(n, p, noise):
+    rng, ratios = default_rng(n), []
+    for _ in range(40):
+        x, slopes = rng.normal(size=(n, p)), rng.normal(size=p) / p**0.5
+        results = RidgePrK(x @ slopes + noise * rng.normal(size=n), x).fit()
+        level, *found = results.params
+        ratios.append(results.rmsep**2 / (noise**2 + level**2 + np.sum((found - slopes) ** 2)))
+    assert 0.7 < np.median(ratios) < 1.4
+
+
+def test_k_does_not_depend_on_the_seed_and_the_k_i_do(model):
+    first, second = model.fit(), model.fit(rng=1)
+    assert (first.k, first.msep) == (second.k, second.msep)
+    assert not first.k_distribution.equals(second.k_distribution)
+    assert model.fit("gcv").k_distribution.equals(first.k_distribution)
+
+
+def test_the_only_row_of_an_unpenalised_level_is_left_out_of_the_error():
+    table = mixed_table(40)
+    table.loc[0, ["g", "y"]] = "alone", 1e4
+    options = {"unpenalized": "g", "standardize": False}
+    fits = [RidgePrK.from_formula("y ~ g + u + v", t, **options).fit() for t in (table, table[1:])]
+    assert_allclose([fits[0].k, fits[0].rmsep], [fits[1].k, fits[1].rmsep], rtol=1e-6)
+
+
+@pytest.mark.parametrize("size", [1e-160, 1e200])
+@pytest.mark.parametrize("n", [40, 900])
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"method": m} for m in ("prk", "gcv", "loocv", "kfold", "reml", "hkb", "lw")),
+        {"method": PrK(test_size=0.3)},
+        {"method": KFold(rule="1se")},
+        {"individual": True},
+        {"blocks": "terms"},
+        {"cov_type": "HC3"},
+    ],
+    ids=str,
+)
+def test_weights_of_any_size_give_the_unweighted_fit(size, n, options):
+    x, y, _ = arrays(n, 4)
+    plain, weighted = (RidgePrK(y, x, weights=w).fit(**options) for w in (None, np.full(n, size)))
+    assert_allclose([weighted.k / size, weighted.msep], [plain.k, plain.msep], rtol=1e-4)
+    assert_allclose(weighted.k_distribution / size, plain.k_distribution, rtol=1e-4)
+    assert_allclose(weighted.tvalues, plain.tvalues)
+    assert_allclose(*(f.get_prediction(x).conf_int(obs=True) for f in (weighted, plain)), atol=1e-5)
 
 
 def test_statistics_reduce_the_k_i(model):
@@ -129,31 +183,10 @@ def test_infinite_k_i_are_described_without_nan():
     assert described["min"] == ks.min()
 
 
-def test_a_split_that_loses_an_unpenalised_level_does_not_distort_k():
-    table = mixed_table(40)
-    table.loc[[0, 1, 2], "g"] = ["aa", "zz", "zz"]
-    shifted = table.assign(y=table.y + 1e4 * table.g.isin(["aa", "zz"]))
-    renamed = table.assign(g=table.g.replace("aa", "t"))
-    fits = [
-        RidgePrK.from_formula("y ~ g + u + v + x", t, unpenalized="g").fit()
-        for t in (table, shifted, renamed)
-    ]
-    for other in fits[1:]:
-        assert_allclose(other.k_distribution, fits[0].k_distribution, rtol=1e-5)
-        assert_allclose([other.k, other.rmsep], [fits[0].k, fits[0].rmsep], rtol=1e-6)
-    without = RidgePrK.from_formula("y ~ g + u + v + x", table.iloc[3:], unpenalized="g").fit()
-    assert_allclose(fits[0].rmsep, without.rmsep, rtol=0.1)
-
-
 def test_where_ols_interpolates_two_residual_df_are_kept():
     results = r_model("gasoline")[0].fit("gcv-paper")
     assert_allclose(results.df_resid, 2)
     assert "stopped at 2 residual" in str(results.summary())
-
-
-def test_many_rows_honour_the_test_size():
-    x, y, _ = arrays(5000, 3)
-    assert_allclose(RidgePrK(y, x).fit(PrK(test_size=0.1))._bootstrap.n_train, 4500, rtol=0.01)
 
 
 def test_prk_needs_three_rows_more_than_the_unpenalised_columns(d):
@@ -161,4 +194,4 @@ def test_prk_needs_three_rows_more_than_the_unpenalised_columns(d):
     small = RidgePrK.from_formula("y ~ u", d.head(3))
     with pytest.raises(RidgeError, match="at least 4 rows"):
         small.fit()
-    assert "too few rows" in str(small.fit(k=1).summary())
+    assert "no MSEP. The PrK bootstrap needs at least 4 rows" in str(small.fit(k=1).summary())

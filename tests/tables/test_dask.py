@@ -84,8 +84,13 @@ def test_numeric_columns_are_read_once():
         return data[["y", "u", "v"]].iloc[start : start + 1000]
 
     frame = dd.from_map(read, [0, 1000, 2000], meta=data[["y", "u", "v"]].head(0))
-    str(RidgePrK.from_formula("y ~ .", frame).fit(individual=True).summary())
+    results = RidgePrK.from_formula("y ~ .", frame).fit()
+    assert results.pvalues.notna().all()
+    assert results.msep > 0
+    assert len(results.k_distribution) == 200
     assert sorted(reads) == [0, 1000, 2000]
+    str(results.summary())  # the Durbin-Watson statistic needs the residuals
+    assert sorted(reads) == [0, 0, 1000, 1000, 2000, 2000]
 
 
 def test_subsets_weights_and_categories_can_be_lazy():
