@@ -47,9 +47,9 @@ class KRange:
 
     def at(self, shares: Floats) -> Floats:
         """The k at each share, from 0 to 1, of the way from `lower` to `upper`."""
-        position = shares * self.length
+        position = shares * (shares > 1e-8) * self.length
         room = np.maximum(1 - self.small / self.large * np.exp(position), 1e-16)
-        # A score that is flat at inf has its minimum there only to rounding error.
+        # A score that is flat at an end has its minimum there only to rounding error.
         inside = shares < (1 - 1e-8 if self.upper == np.inf else 1)
         return np.where(inside, self.lower + self.small * np.expm1(position) / room, self.upper)
 

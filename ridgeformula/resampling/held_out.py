@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.bootstrap import MSEP, Bootstrap
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.resampling.pilot import Pilot, cautious_pilot, validated_pilot
-from ridgeformula.resampling.splits import Loss, Side, Splits, Stack
+from ridgeformula.resampling.splits import Loss, Splits, Stack
 from ridgeformula.resampling.validation import CrossValidation
 
 _WORK = 10**5  # test rows times axes over which k_i are searched; beyond it, splits are sampled
@@ -22,7 +22,7 @@ _WORK = 10**5  # test rows times axes over which k_i are searched; beyond it, sp
 
 @dataclass(frozen=True)
 class ExpectedLoss:
-    """Each split's squared test error, averaged over all errors, as a function of k.
+    """Each split's squared test error over var(y), averaged over all errors, at any k.
 
     With g the gains of a `Loss`, the errors add ``constant + g . linear + g' quadratic g``.
     """
@@ -64,12 +64,12 @@ class HeldOutBootstrap(Bootstrap):
             return validated_pilot(self.validation)
         return cautious_pilot(self.problem.spectrum)
 
-    def _unit_errors(self) -> Callable[[Side], Floats]:
-        return self.splits.unit_errors(self.pilot.residual(self.problem.spectrum))
-
     def _expected(self) -> Iterator[ExpectedLoss]:
         spectrum, pilot = self.problem.spectrum, self.pilot
-        unit_errors = self._unit_errors() if self._signed else None
+        unit = self.problem.y_variance  # taken out first, so that no product overflows
+        pilot = replace(pilot, signal=pilot.signal / unit**0.5, variance=pilot.variance / unit)
+        residual = self.pilot.residual(spectrum) / unit**0.5
+        unit_errors = self.splits.unit_errors(residual) if self._signed else None
         for stack in self.splits:
             bias = stack.loss(*stack.responses(pilot.fitted(spectrum)))
             if unit_errors is None:
@@ -78,7 +78,7 @@ class HeldOutBootstrap(Bootstrap):
                 yield ExpectedLoss(bias, constant, None, reach, stack.n_test)
                 continue
             # The signs are independent, so each unit's errors add their own loss.
-            train, test = stack.responses(pilot.residual(spectrum))
+            train, test = stack.responses(residual)
             units = stack.loss(unit_errors(stack.train), 0 * test)
             constant = squares(stack.loss(0 * train, test).target)[:, 0]
             constant += squares(units.target).sum(axis=1)
@@ -101,7 +101,7 @@ class HeldOutBootstrap(Bootstrap):
                 "Leave fewer levels unpenalised, or fix the penalty with fit(k=...)."
             )
         sizes = counts if self._signed else np.ones(len(counts))
-        return totals / counts[:, None] / self.problem.y_variance, sizes / sizes.sum()
+        return totals / counts[:, None], sizes / sizes.sum()
 
     def msep(self, ks: Floats) -> Floats:
         means, shares = self._by_split(ks)
@@ -137,10 +137,11 @@ class HeldOutBootstrap(Bootstrap):
 
     def _ks_by_signs(self) -> Floats:
         """Each response is tested on all splits, since one group or block alone says little."""
-        rng, k_range, unit_errors = self._rng(), self.k_range, self._unit_errors()
+        rng, k_range = self._rng(), self.k_range
         ks = np.full(self.shape[0] * self.shape[1], k_range.lower)
         if k_range.lower >= k_range.upper:
             return ks.reshape(self.shape)
+        unit_errors = self.splits.unit_errors(self.pilot.residual(self.problem.spectrum))
         tested: list[tuple[Stack, list[Floats]]] = []
         work = count = 0
         for stack in self.splits:
