@@ -19,7 +19,7 @@ from ridgeformula.errors import (
     UnsavedCodeWarning,
 )
 from ridgeformula.model import RidgePrK
-from ridgeformula.results import MultiResults, RidgeResults, load
+from ridgeformula.results import MultiResults, RidgeResults, load, summary_table
 from ridgeformula.selection.base import Selection, Selector
 from ridgeformula.selection.gcv import GCV
 from ridgeformula.selection.kfold import KFold
@@ -48,4 +48,5 @@ __all__ = [
     "datasets",
     "load",
     "simulation",
+    "summary_table",
 ]

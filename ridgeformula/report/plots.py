@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -12,7 +13,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.spectrum import Spectrum
-from ridgeformula.report.style import BLUE, GREY, RED, literal, prepare
+from ridgeformula.report.style import BLUE, GREY, RED, distinct, literal, prepare
 from ridgeformula.resampling.curves import Curve
 
 _MOST_LINES = 2000  # beyond this the grey lines only thicken
@@ -42,9 +43,9 @@ def trace(
     for at, (row, colour) in enumerate(zip(labelled, colours, strict=True)):
         ax.plot(ks, path[row], "-" if at < len(palette) else "--", color=colour, linewidth=1.3)
     ax.autoscale_view()
-    labels = [literal(names[row], 24) for row in labelled]
+    labels = distinct([names[row] for row in labelled], 24)
     # The lines meet at 0 on the right, so their labels go in a margin on the left.
-    margin = (0.05 + 0.0135 * max(map(len, labels))) if labels else 0.0
+    margin = min(0.05 + 0.0135 * max(map(len, labels)), 0.7) if labels else 0.0
     ax.set_xlim(ks[0] / (ks[-1] / ks[0]) ** (margin / (1 - margin)), ks[-1])
     low, high = ax.get_ylim()
     heights = _spread_out((path[labelled, 0] - low) / (high - low), 0.042)
@@ -173,7 +174,8 @@ def coefficients(
 ) -> Axes:
     """Each series is estimates and their intervals. The first sets the order."""
     order = np.argsort(-np.abs(next(iter(series.values()))[0]), kind="stable")[:max_rows]
-    ax = prepare(ax, 1.5 + 0.24 * max(len(order), 4))
+    labels = distinct([names[row] for row in order])
+    ax = prepare(ax, 1.5 + 0.24 * max(len(order), 4), labels)
     ax.axvline(0, color="0.3", linewidth=0.6)
     for at, (label, (centres, bounds)) in enumerate(series.items()):
         heights = np.arange(len(order)) + 0.32 * (at - (len(series) - 1) / 2)
@@ -188,10 +190,44 @@ def coefficients(
             linewidth=1.4 - 0.6 * at,
             label=label,
         )
-    ax.set_yticks(range(len(order)), [literal(names[row]) for row in order])
+    ax.set_yticks(range(len(order)), labels)
     ax.set_ylim(max(len(order), 1) - 0.4, -0.6)
     some = f" ({len(order)} largest of {len(names):,})" * (len(order) < len(names))
     ax.set_xlabel(f"Change in {literal(response, 24)} per standard deviation{some}")
+    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize=9)
+    return ax
+
+
+def coefficient_curve(
+    ax: Axes | None,
+    label: str,
+    figures: Floats,
+    names: list[str],
+    runs: list[range],
+    response: str,
+) -> Axes:
+    """`figures` is (estimate and both ends, columns). Columns in none of the `runs` are points."""
+    ax, apart = prepare(ax), np.ones(len(names), bool)
+    for run in runs:
+        centre, lower, upper = figures[:, run.start : run.stop]
+        ax.plot(run, centre, color=BLUE, linewidth=1.1, label=label if apart.all() else None)
+        ax.fill_between(run, lower, upper, color=BLUE, alpha=0.2, linewidth=0)
+        apart[run.start : run.stop] = False
+    if apart.any():
+        centre, errors = figures[0, apart], np.abs(figures[1:, apart] - figures[0, apart])
+        size = 1.0 if apart.sum() <= 20 else 0.4
+        style: dict[str, Any] = {"ecolor": (RED, size), "markersize": 4 * size, "linewidth": size}
+        others = np.flatnonzero(apart)
+        ax.errorbar(others, centre, errors, fmt="o", color=RED, label="Other columns", **style)
+    ax.axhline(0, color="0.3", linewidth=0.6)
+    ticks = [int(at) for at in MaxNLocator(5, integer=True).tick_values(0, len(names) - 1)]
+    ticks = [at for at in ticks if 0 <= at < len(names)]
+    labels = distinct([names[at] for at in ticks], 16)
+    slanted = max(map(len, labels)) > 9
+    ax.set_xticks(ticks, labels, rotation=30 * slanted, ha="right" if slanted else "center")
+    ax.margins(x=0.02)
+    ax.set_xlabel(f"The {len(names):,} columns, in order")
+    ax.set_ylabel(f"Change in {literal(response, 24)} per standard deviation")
     ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize=9)
     return ax
 
@@ -208,7 +244,7 @@ def boxes(ax: Axes | None, values: Mapping[str, Floats], ylabel: str) -> Axes:
         medianprops={"color": RED, "linewidth": 1.5},
         flierprops={"markersize": 3, "markeredgecolor": GREY},
     )
-    ax.set_xticks(range(1, len(values) + 1), [literal(label, 24) for label in values])
+    ax.set_xticks(range(1, len(values) + 1), distinct(list(values), 24))
     if sum(map(len, values)) > 55:
         ax.tick_params(axis="x", labelrotation=30)
     everything = np.concatenate(columns)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -9,14 +12,16 @@ from matplotlib.axes import Axes
 from ridgeformula.errors import RidgeError
 
 BLUE, RED, GREY = "#1f5fa6", "#c23b22", "#8c8c8c"
+COLOURS = BLUE, "#d9730d", "#2a8a5b", "#8a4fa8", RED, "#444444"  # for series in one plot
 
 
-def prepare(ax: Axes | None, height: float = 4.2) -> Axes:
-    """The user's Axes, or those of a new figure."""
+def prepare(ax: Axes | None, height: float = 4.2, labels: Sequence[str] = ()) -> Axes:
+    """The user's Axes, or those of a new figure with room for `labels` beside them."""
     if ax is None:
         import matplotlib.pyplot as plt
 
-        ax = plt.subplots(figsize=(6.4, height), layout="constrained")[1]
+        width = 6.4 + 0.075 * max([0, *(len(label) - 20 for label in labels)])
+        ax = plt.subplots(figsize=(width, height), layout="constrained")[1]
     if not isinstance(ax, Axes):
         raise RidgeError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
     ax.spines[["top", "right"]].set_visible(False)
@@ -28,3 +33,40 @@ def literal(text: Any, width: int = 36) -> str:
     line = " ".join(str(text).split())
     short = line if len(line) <= width else f"{line[: width // 2]}…{line[1 - width // 2 :]}"
     return short.replace("$", r"\$")
+
+
+def distinct(texts: Sequence[str], width: int = 36) -> list[str]:
+    """As `literal`, but texts that would be shortened alike keep the parts where they differ."""
+    labels = [_short(text, width) for text in texts]
+    for label, count in Counter(labels).items():
+        alike = [at for at in range(len(texts)) if labels[at] == label] if count > 1 else []
+        start = _shared([texts[at] for at in alike])
+        end = _shared([texts[at][start:][::-1] for at in alike])
+        for at in alike:
+            text, stop = texts[at], len(texts[at]) - end
+            parts = (
+                _ends(text[:start], width // 4),
+                text[start:stop],
+                _ends(text[stop:], width // 4),
+            )
+            labels[at] = literal("".join(parts), 2 * width)
+    counts = Counter(labels)  # as for names that differ only in their spaces
+    return [label + f" ({at})" * (counts[label] > 1) for at, label in enumerate(labels, 1)]
+
+
+def _short(text: str, width: int) -> str:
+    """A long name first loses its calls' options. Its brackets say which column it is."""
+    if len(text) <= width:
+        return literal(text, width)
+    bare = re.sub(r"(\w\([^(),]+),(?:[^()]|\([^()]*\))*\)", r"\1…)", text)
+    return literal(bare, width * 3 // 2 if "]:" in bare else width)
+
+
+def _shared(texts: list[str]) -> int:
+    """The length of their common start."""
+    letters = list(zip(*texts, strict=False))
+    return next((at for at, these in enumerate(letters) if len(set(these)) > 1), len(letters))
+
+
+def _ends(text: str, size: int) -> str:
+    return text if len(text) <= 2 * size + 1 else f"{text[:size]}…{text[-size:]}"

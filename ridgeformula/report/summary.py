@@ -10,7 +10,6 @@ import csv
 import html
 import io
 import math
-import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
@@ -19,38 +18,40 @@ from typing import Any
 from statsmodels.iolib.summary import Summary as StatsmodelsSummary
 from statsmodels.iolib.table import SimpleTable
 
-WIDTH = 80
+from ridgeformula.report import latex
+from ridgeformula.report.latex import PLAIN_NUMBER, printable
 
-_LATEX = str.maketrans(
-    {symbol: "\\" + symbol for symbol in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"[": "{[}", "]": "{]}", "*": "{*}"}  # after a row's \\ these would be its options
-)
-_PLAIN_NUMBER = re.compile(r"-?(?:[\d.,]+(?:e[-+]\d+)?|inf)")
+WIDTH = 80
 
 
 def number(value: float, digits: int = 4) -> str:
-    """A number in at most ten characters, with about `digits` significant ones."""
+    """A number with about `digits` significant digits. Up to four take at most ten characters."""
     if value == 0 or not math.isfinite(value):
         return f"{abs(value) if value == 0 else value:g}"
-    exponent = math.floor(math.log10(abs(value)))
+    exponent = int(f"{value:.{digits - 1}e}".partition("e")[2])  # once rounded
     if -4 < exponent < digits + 3:
         return f"{value:.{max(digits - 1 - exponent, 0)}f}"
-    return f"{value:.{min(digits - 1, 2)}e}"
+    return f"{value:.{digits - 1 - (digits == 4)}e}"
 
 
 class Table(SimpleTable):  # type: ignore[misc]
-    """Rows of text that start with a label. With no header, each is two (label, value) pairs."""
+    """Rows of text that start with a label. With no header, each is two (label, value) pairs.
+
+    `groups` are titles over spans of columns. A rule sets the last `footer` rows apart.
+    """
 
     def __init__(
         self,
         rows: Sequence[Sequence[str]],
         header: Sequence[str] = (),
         groups: Sequence[tuple[str, int]] = (),
+        *,
+        footer: int = 0,
+        csv_rows: Sequence[Sequence[str]] = (),
     ) -> None:
         super().__init__(rows or [[""] * len(header)], list(header) or None)
         self.rows, self.header, self.groups = rows, header, groups
+        self.footer, self.csv_rows = footer, csv_rows
 
     @classmethod
     def of_facts(cls, left: Mapping[str, str], right: Mapping[str, str]) -> Table:
@@ -58,13 +59,24 @@ class Table(SimpleTable):  # type: ignore[misc]
         return cls([[*a, *b] for a, b in zip_longest(*sides, fillvalue=("", ""))])
 
     def as_text(self, **_: Any) -> str:
-        rows = [[_printable(cell) for cell in row] for row in self.rows]
-        return "\n".join(self._text_columns(rows) if self.header else _text_facts(rows))
+        rows = [[printable(cell) for cell in row] for row in self.rows]
+        if not self.header:
+            return "\n".join(_text_facts(rows))
+        rows.insert(0, [printable(cell) for cell in self.header])
+        if self.groups:
+            return "\n".join(self._text_columns(rows))
+        needs = [2 + max(map(len, column)) for column in zip(*rows, strict=True)]
+        parts = (
+            self._text_columns([[row[at] for at in (0, *shown)] for row in rows])
+            for shown in latex.panels(needs[1:], (), WIDTH - min(needs[0], 20))
+        )
+        return f"\n{'=' * WIDTH}\n".join(map("\n".join, parts))
 
     def _text_columns(self, rows: list[list[str]]) -> list[str]:
-        header = [_printable(cell) for cell in self.header]
-        needs = [1 + max(map(len, column)) for column in list(zip(header, *rows, strict=True))[1:]]
-        longest = max(8, *(len(row[0]) for row in (header, *rows)))
+        """The first row is the header."""
+        gap = 1 if self.groups else 2
+        needs = [gap + max(map(len, column)) for column in list(zip(*rows, strict=True))[1:]]
+        longest = max(8, *(len(row[0]) for row in rows))
         spare = max(WIDTH - longest - sum(needs), 0) // len(needs)
         widths = [need + min(spare, 6) for need in needs]
         room = max(WIDTH - sum(widths), 8)
@@ -72,15 +84,17 @@ class Table(SimpleTable):  # type: ignore[misc]
         def lines(row: Sequence[str]) -> list[str]:
             values = "".join(cell.rjust(width) for cell, width in zip(row[1:], widths, strict=True))
             if len(row[0]) > room:  # a long name gets a line of its own, and is never cut
-                return [*textwrap.wrap(row[0], WIDTH), " " * room + values]
-            return [row[0].ljust(room) + values]
+                return [*textwrap.wrap(row[0], WIDTH), (" " * room + values).rstrip()]
+            return [(row[0].ljust(room) + values).rstrip()]
 
         spans, start = "", 0
         for title, count in self.groups[1:]:
             span = sum(widths[start : start + count]) - 2
-            spans, start = spans + "  " + f" {_printable(title)} ".center(span, "-"), start + count
-        top = [" " * room + spans] if spans else []
-        return [*top, *lines(header), "-" * WIDTH, *(line for row in rows for line in lines(row))]
+            spans, start = spans + "  " + f" {printable(title)} ".center(span, "-"), start + count
+        found = [" " * room + spans] if spans else []
+        for at, row in enumerate(rows):
+            found += ["-" * WIDTH] * (at in (1, len(rows) - self.footer)) + lines(row)
+        return found
 
     def as_html(self, **_: Any) -> str:
         def cell(tag: str, text: str, align: str, span: int = 1) -> str:
@@ -88,7 +102,9 @@ class Table(SimpleTable):  # type: ignore[misc]
             return f'<{tag} colspan="{span}" style="{style}">{html.escape(text)}</{tag}>'
 
         head = [[cell("th", title, "center", span) for title, span in self.groups]]
-        head.append([cell("th", text, "right") for text in self.header])
+        head.append(
+            [cell("th", text, "right" if at else "left") for at, text in enumerate(self.header)]
+        )
         labels = (0,) if self.header else (0, 2)
         body = [
             [
@@ -97,6 +113,9 @@ class Table(SimpleTable):  # type: ignore[misc]
             ]
             for row in self.rows
         ]
+        if self.footer:
+            ruled = 'style="border-top:1px solid;'
+            body[-self.footer] = [text.replace('style="', ruled, 1) for text in body[-self.footer]]
         thead, tbody = (
             "\n".join(f"<tr>{''.join(row)}</tr>" for row in rows if row) for rows in (head, body)
         )
@@ -105,26 +124,17 @@ class Table(SimpleTable):  # type: ignore[misc]
         )
 
     def as_latex_tabular(self, center: bool = True, **_: Any) -> str:
-        def line(cells: Sequence[str]) -> str:
-            return " & ".join(cells) + r" \\"
-
-        spans = [rf"\multicolumn{{{span}}}{{c}}{{{_latex(title)}}}" for title, span in self.groups]
-        head = [line(cells) for cells in (spans, list(map(_latex, self.header))) if cells]
-        columns = "l" + "r" * (len(self.header) - 1) if self.header else "lrlr"
-        body = [line(list(map(_latex, row))) for row in self.rows]
-        lines = [
-            rf"\begin{{tabular}}{{{columns}}}",
-            r"\hline",
-            *head,
-            *[r"\hline"] * bool(head),
-            *body,
-        ]
-        lines += [r"\hline", r"\end{tabular}"]
-        return "\n".join([r"\begin{center}", *lines, r"\end{center}"] if center else lines)
+        if self.header:
+            parts = latex.columns(self.rows, self.header, self.groups, self.footer)
+        else:
+            parts = latex.facts(self.rows)
+        if not center:
+            return "\n\n".join(rf"\noindent{part}" for part in parts)
+        return "\n".join(f"\\begin{{center}}\n{part}\n\\end{{center}}" for part in parts)
 
     def as_csv(self, **_: Any) -> str:
         spans = [title for title, span in self.groups for _ in range(span)]
-        return _csv([row for row in (spans, self.header, *self.rows) if row])
+        return _csv([row for row in (spans, self.header, *(self.csv_rows or self.rows)) if row])
 
 
 class Summary(StatsmodelsSummary):  # type: ignore[misc]
@@ -140,17 +150,17 @@ class Summary(StatsmodelsSummary):  # type: ignore[misc]
 
     def as_text(self) -> str:
         rule = "=" * WIDTH
-        lines = [self.title.center(WIDTH).rstrip(), rule]
+        lines = [self.title.center(WIDTH).rstrip()] * bool(self.title) + [rule]
         for table in self.tables:
             lines += [table.as_text(), rule]
         for note in self._all_notes:
-            lines += textwrap.wrap(_printable(note), WIDTH, subsequent_indent="  ")
+            lines += textwrap.wrap(printable(note), WIDTH, subsequent_indent="  ")
         return "\n".join(lines)
 
     def as_html(self) -> str:
         notes = "<br>\n".join(map(html.escape, self._all_notes))
         parts = [
-            f"<h4>{html.escape(self.title)}</h4>",
+            f"<h4>{html.escape(self.title)}</h4>" * bool(self.title),
             "<br>\n".join(t.as_html() for t in self.tables),
         ]
         # The classes keep a notebook's MathJax from reading the text between two $ as mathematics.
@@ -159,13 +169,14 @@ class Summary(StatsmodelsSummary):  # type: ignore[misc]
         )
 
     def as_latex(self) -> str:
-        title = rf"\begin{{center}}\textbf{{{_latex(self.title)}}}\end{{center}}"
-        notes = [rf"\noindent {_latex(note)}\par" for note in self._all_notes]
-        return "\n".join([title, *(table.as_latex_tabular() for table in self.tables), *notes])
+        title = rf"\begin{{center}}\textbf{{{latex.escape(self.title)}}}\end{{center}}"
+        notes = [rf"{{\small\raggedright {latex.paragraph(n)}\par}}" for n in self._all_notes]
+        tables = [table.as_latex_tabular() for table in self.tables]
+        return "\n".join([title] * bool(self.title) + tables + notes)
 
     def as_csv(self) -> str:
-        notes = _csv([[note] for note in self._all_notes])
-        return "\n".join([_csv([[self.title]]), *(table.as_csv() for table in self.tables), notes])
+        title, notes = _csv([[self.title]]), _csv([[note] for note in self._all_notes])
+        return "\n".join([title] * bool(self.title) + [t.as_csv() for t in self.tables] + [notes])
 
     def __repr__(self) -> str:
         return self.as_text()
@@ -185,20 +196,11 @@ def _text_facts(rows: list[list[str]]) -> list[str]:
     return lines
 
 
-def _printable(text: str) -> str:
-    """Without line breaks or a terminal's control codes."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
-
-
-def _latex(text: str) -> str:
-    return _printable(text).translate(_LATEX)
-
-
 def _csv(rows: Sequence[Sequence[str]]) -> str:
     def as_text(cell: str) -> str:
         """A spreadsheet would run a cell that starts like a formula."""
-        risky = cell.lstrip().startswith(("=", "+", "-", "@")) and not _PLAIN_NUMBER.fullmatch(cell)
-        return "'" * risky + _printable(cell)
+        risky = cell.lstrip().startswith(("=", "+", "-", "@")) and not PLAIN_NUMBER.fullmatch(cell)
+        return "'" * risky + printable(cell)
 
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(map(as_text, row) for row in rows)

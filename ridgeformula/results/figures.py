@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import re
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from ridgeformula.design.predictor import Predictor
-from ridgeformula.errors import check_count
+from ridgeformula.design.spec import Run
+from ridgeformula.errors import check_choice, check_count, check_share
 from ridgeformula.record import Record
 from ridgeformula.report import diagnostics, plots
+from ridgeformula.report.effects import plot as plot_effect
 from ridgeformula.resampling.curves import display_grid
-from ridgeformula.results import estimates
+from ridgeformula.results import effects, estimates
 from ridgeformula.results.hypotheses import ols_table
 from ridgeformula.results.influence import Influence
+
+_ROWS = 30  # coefficients that are listed by default
 
 
 def _predictors(record: Record) -> list[str]:
@@ -40,21 +46,62 @@ def k_distribution(record: Record, ax: Axes | None) -> Axes:
     return plots.k_distribution(ax, record.assessed.ks.ravel(), record.fit.k)
 
 
-def coefficients(record: Record, ax: Axes | None, alpha: float, max_rows: int) -> Axes:
-    check_count("max_rows", max_rows)
-    design, spread, level = record.design, estimates.spread(record), f"{100 * (1 - alpha):g}%"
+def coefficients(
+    record: Record, ax: Axes | None, alpha: float, max_rows: int | None, kind: str | None
+) -> Axes:
+    check_choice("kind", kind, (None, "curve", "largest"))
+    if max_rows is not None:
+        check_count("max_rows", max_rows)
+    design, spread, names = record.design, estimates.spread(record), _predictors(record)
     centre = estimates.standardized(record, record.fit.coefficients)
     errors = estimates.errors(design, record.posterior, design.others) * spread
-    bounds = estimates.interval(centre, errors, record.posterior.df, alpha)
+    bounds, level = estimates.interval(centre, errors, record.posterior.df, alpha), _level(alpha)
+    runs = _long_runs(record) if kind == "curve" or (kind is None and max_rows is None) else []
+    if names and (kind == "curve" or 2 * sum(map(len, runs)) > len(names)):
+        figures, runs = np.vstack([centre, bounds.T]), runs or [range(len(names))]
+        label = f"Ridge, {level} credible"
+        return plots.coefficient_curve(ax, label, figures, names, runs, design.response_name)
     series = {f"Ridge, {level} credible": (centre, bounds)}
     centre, errors = (values * spread for values in ols_table(record, design.others))
     if record.fit.k and not np.isnan(errors).all():
         bounds = estimates.interval(centre, errors, record.ols.df, alpha)
         series[f"OLS, {level} confidence"] = centre, bounds
-    return plots.coefficients(ax, series, _predictors(record), design.response_name, max_rows)
+    return plots.coefficients(ax, series, names, design.response_name, max_rows or _ROWS)
+
+
+def _long_runs(record: Record) -> list[range]:
+    """The runs of plain columns, too long to list, whose names differ only in their numbers."""
+    runs = []
+    for piece, _, first in record.design.positions:
+        start = first - 1
+        for _, alike in groupby(piece.columns if isinstance(piece, Run) else (), _without_numbers):
+            runs.append(range(start, start := start + len(list(alike))))
+    return [run for run in runs if len(run) > _ROWS]
+
+
+def _without_numbers(name: str) -> str:
+    return re.sub(r"\d+(?:\.\d+)?", "0", name)
+
+
+def _level(alpha: float) -> str:
+    check_share("alpha", alpha)
+    return f"{100 * (1 - alpha):g}%"
+
+
+def effect(
+    record: Record, ax: Axes | None, term: str, at: Any, by: str | None, alpha: float
+) -> Axes:
+    table, design = effects.effects(record, term, at, by, alpha), record.design
+    focus = effects.focus_of(design, term)
+    in_order = focus.levels is None and design.kinds.get(focus.column, "number") in (
+        "number",
+        "date",
+    )
+    return plot_effect(ax, table, not in_order, design.response_name, _level(alpha))
 
 
 def residuals(record: Record, ax: Any) -> Any:
     table, predictor = record.training.sample.table, Predictor.of(record.design, record.fit)
-    influence = Influence.of(record).summary_frame()
-    return diagnostics.panels(ax, predictor.means(table), predictor.residuals(table), influence)
+    influence, time = Influence.of(record).summary_frame(), table.keys.get("time")
+    fitted = predictor.means(table)
+    return diagnostics.panels(ax, fitted, predictor.residuals(table), influence, time)

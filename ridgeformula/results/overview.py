@@ -40,15 +40,18 @@ def summarise(record: Record, alpha: float, max_rows: int | None) -> Summary:
     )
 
 
+def method_name(record: Record) -> str:
+    learnt = ", individual" * record.individual + ", blocks" * bool(record.fit.penalty.blocks)
+    return record.selection.method + learnt
+
+
 def _facts(record: Record) -> Table:
     fit, data, selection, penalty = record.fit, record.data, record.selection, record.fit.penalty
     uncentred = "root mean square" if penalty.standardize else "none"
     left = {
         "Dep. Variable": record.design.response_name,
         "Model": "Weighted ridge" if data.weighted else "Ridge",
-        "Method": selection.method
-        + ", individual" * record.individual
-        + ", blocks" * bool(penalty.blocks),
+        "Method": method_name(record),
         "Scaling": _SCALING[penalty.standardize] if penalty.intercept else uncentred,
         "No. Observations": f"{fit.spectrum.nobs:,}",
         "Rows dropped": f"{data.incomplete + data.weightless:,}",
@@ -174,7 +177,8 @@ def model_notes(record: Record) -> Iterator[str]:
     if record.design.formula is not None:
         formula = " ".join(record.design.formula.split())
         yield f"Formula: {formula if len(formula) <= 210 else formula[:207] + '...'}"
-    if selection.settings:
+    splits = None if record.why_unassessed else record.assessed.splits
+    if selection.settings and selection.settings != splits:
         yield f"{selection.method}: {selection.settings}."
     if unpenalized := _unpenalized(record):
         yield f"Not penalized: {', '.join(unpenalized)}."

@@ -679,10 +679,48 @@ class RidgeResults:
 
         return figures.k_distribution(self._record, ax)
 
-    def plot_coefficients(
-        self, ax: Axes | None = None, *, alpha: float = 0.05, max_rows: int = 30
+    def plot_effect(
+        self,
+        term: str,
+        by: str | None = None,
+        *,
+        at: ArrayLike | Mapping[str, ArrayLike] | None = None,
+        alpha: float = 0.05,
+        ax: Axes | None = None,
     ) -> Axes:
-        """The largest standardised coefficients with credible intervals, beside those of OLS.
+        """`effects` as a curve with a band, or as a factor's levels from highest to lowest.
+
+        Each value of `by` gets a colour. Beyond 40 levels, only the five at each end are named.
+
+        Examples
+        --------
+        >>> results.plot_effect("prec").get_ylabel()
+        'Mean mort, with 95% band'
+        """
+        from ridgeformula.results import figures
+
+        return figures.effect(self._record, ax, term, at, by, alpha)
+
+    def plot_coefficients(
+        self,
+        ax: Axes | None = None,
+        *,
+        alpha: float = 0.05,
+        max_rows: int | None = None,
+        kind: Literal["largest", "curve"] | None = None,
+    ) -> Axes:
+        """The standardised coefficients with credible intervals.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+        alpha : float
+            One minus the level of the intervals.
+        max_rows : int, optional
+            List this many of the largest, instead of 30 or a curve.
+        kind : {"largest", "curve"}, optional
+            "largest" lists them beside those of OLS, and "curve" draws all in column order. The
+            default is a curve if most are in runs of over 30 numbered columns, as a spectrum is.
 
         Examples
         --------
@@ -691,10 +729,13 @@ class RidgeResults:
         """
         from ridgeformula.results import figures
 
-        return figures.coefficients(self._record, ax, alpha, max_rows)
+        return figures.coefficients(self._record, ax, alpha, max_rows, kind)
 
     def plot_diagnostics(self, ax: Sequence[Axes] | NDArray[Any] | None = None) -> NDArray[Any]:
-        """Four panels: residuals, normal quantiles, spread and leverage. `ax` takes four Axes.
+        """Residuals against fitted values, normal quantiles, spread and leverage, and in order.
+
+        The last panel is in row order, or in time order if the model has `time`. A new figure has
+        it below the four Axes that are returned. `ax` takes four Axes, or five to include it.
 
         Examples
         --------

@@ -117,7 +117,7 @@ class MultiResults(Mapping[str, RidgeResults]):
     def summary(self, *, max_rows: int | None = 100) -> Summary:
         """A line for each of the first `max_rows` responses. Each has its own `summary` too."""
         from ridgeformula.report.summary import Summary, Table, number
-        from ridgeformula.results.overview import model_notes
+        from ridgeformula.results.overview import method_name, model_notes
 
         if max_rows is not None:
             check_count("max_rows", max_rows, most=10**9)
@@ -126,11 +126,14 @@ class MultiResults(Mapping[str, RidgeResults]):
             known = fit._record.why_unassessed is None
             errors = [number(fit.msep, 3), number(fit.rmsep)] if known else ["", ""]
             rows.append([name, number(fit.k), f"{fit.edf:,.2f}", f"{fit.rsquared:.3f}", *errors])
-        left = {"Responses": f"{len(self):,}", "Method": first.selection.method}
+        left = {"Responses": f"{len(self):,}", "Method": method_name(first)}
         right = {"No. Observations": f"{first.fit.spectrum.nobs:,}"}
-        right |= {} if first.why_unassessed else {"Splits": first.assessed.splits}
-        header = ["", "k", "edf", "R-squared", "MSEP / var(y)", "Root MSEP"]
-        notes = [*model_notes(first), "Only the rows that have every response are used."]
+        right["Rows dropped"] = f"{first.data.incomplete + first.data.weightless:,}"
+        left |= {} if first.why_unassessed else {"Splits": first.assessed.splits}
+        header = ["Response", "k", "edf", "R-squared", "MSEP / var(y)", "Root MSEP"]
+        notes = list(model_notes(first))
+        notes += ["Only the rows that have every response are used."] * bool(first.data.incomplete)
+        notes += [f"There is no MSEP. {first.why_unassessed}"] * bool(first.why_unassessed)
         if len(rows) < len(self):
             notes.append(f"These are the first {len(rows):,}. summary(max_rows=None) shows all.")
         tables = [Table.of_facts(left, right), Table(rows, header)]

@@ -46,8 +46,8 @@ def test_the_summary_shows_r_values_and_says_which_is_which(model):
     for part in (
         "Ridge",
         "OLS (k = 0)",
-        "Bootstrap MSEP",
-        "training rows",
+        "MSEP / var(y)",
+        "Splits",
         "k_i quartiles",
         "standardized",
     ):
@@ -57,8 +57,9 @@ def test_the_summary_shows_r_values_and_says_which_is_which(model):
 def test_without_ols_the_summary_has_credible_intervals():
     results = r_model("gasoline")[0].fit()
     assert results.pvalues.isna().all()
-    assert np.isnan(results.t_test("nm900").pvalue)
-    assert np.isnan(results.f_test("nm900").pvalue)
+    for test in results.t_test, results.f_test:
+        with pytest.raises(RidgeError, match="OLS passes through"):
+            test("nm900")
     text = str(results.summary(max_rows=None))
     assert "Credible interval" in text
     assert "P>|t|" not in text

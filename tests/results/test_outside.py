@@ -1,0 +1,61 @@
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from ridgeformula import RidgePrK, datasets
+from tests.helpers import each_case, fit, mixed_table
+
+
+def outside(results, new):
+    return results.get_prediction(new).summary_frame()["outside"]
+
+
+@pytest.mark.parametrize(
+    ("name", "formula"), [("gasoline", "octane ~ ."), ("meats", "fat ~ . - water - protein")]
+)
+def test_corrupted_spectra_are_outside_and_ordinary_ones_are_not(name, formula):
+    table = datasets.load(name).sample(frac=1, random_state=0)
+    train, new = table.iloc[len(table) // 4 :], table.iloc[: len(table) // 4]
+    results = RidgePrK.from_formula(formula, train).fit()
+    spectrum = new[results.params.index[1:]]
+    assert not outside(results, train).any()
+    assert outside(results, new).mean() < 0.07
+    spiked = spectrum.copy()
+    spiked.iloc[:, 50] += 0.1
+    for corrupted in (
+        spiked,
+        spectrum * 3,
+        spectrum.iloc[:, ::-1].set_axis(spectrum.columns, axis=1),
+    ):
+        assert outside(results, corrupted).all()
+
+
+@each_case
+def test_the_limits_are_those_of_rows_left_out_by_brute_force(case):
+    ridge, x = 3 * np.diag(np.arange(case.z.shape[1]) >= case.m), case.z / np.sqrt(case.w)[:, None]
+    others = [np.delete(case.z, at, axis=0) for at in range(case.n)]
+    leverages = [
+        row @ np.linalg.solve(z.T @ z + ridge, row) for row, z in zip(x, others, strict=True)
+    ]
+    expected = max(leverages), (x[:, 1:] ** 2).sum(axis=1).max()
+    assert_allclose(case.model.fit(k=3)._record.rows.extent, expected)
+
+
+@pytest.mark.parametrize("n", [200, 30_000])
+def test_a_row_can_be_outside_though_each_of_its_values_is_not(n):
+    table = mixed_table(n).eval("x = v + x / 20")
+    new = pd.DataFrame({"v": [1, 1, 30, np.nan], "x": [1, -1, 30, 1], "g": "p"}, list("abcd"))
+    for data in table, dd.from_pandas(table, 3):
+        frame = fit("y ~ v + x + g", data, weights="w").get_prediction(new).summary_frame()
+        assert frame["outside"].tolist() == [False, True, True, False]
+    assert list(frame)[5:] == ["obs_ci_upper", "outside"]
+    assert frame["outside"].dtype == bool
+
+
+def test_sparse_rows_are_judged_as_dense_ones():
+    table = mixed_table(3000).assign(g=lambda rows: (rows.index % 150).astype(str))
+    results, new = fit("y ~ g + v", table), table.assign(v=table.v.mask(table.index < 5, 40))
+    assert outside(results, new).tolist() == [True] * 5 + [False] * 2995
+    assert outside(results, new.head(10)).tolist() == [True] * 5 + [False] * 5
