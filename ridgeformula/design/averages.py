@@ -6,6 +6,7 @@ others is usually among the moments of the fit. So most terms need no rows at al
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,7 +21,7 @@ from ridgeformula.design.contrasts import Contrast, Dummies
 from ridgeformula.design.spec import Design, Product, Run, declared_factors
 from ridgeformula.design.survey import Tables
 from ridgeformula.formula.expression import columns_of
-from ridgeformula.formula.functions import categorical
+from ridgeformula.formula.factors import categorical
 
 Block = Callable[[slice], Floats]  # a term's mean columns (columns, settings), for some settings
 
@@ -53,7 +54,7 @@ class Averages:
         ]
         design = replace(design, variables=design.variables + design.offsets, offsets=[])
         block = partial(_block, design, means, settings, tables)
-        blocks = []
+        blocks: list[tuple[int, Block]] = []
         for piece, _, first in design.positions:
             if isinstance(piece, Run):
                 blocks += [
@@ -110,7 +111,7 @@ def _block(
     inputs, given = [_inputs(design, [at]) for at in product.variables], set(settings.columns)
     fixed = [at for at, names in enumerate(inputs) if names <= given]
     free = [at for at in range(len(inputs)) if at not in fixed]
-    rest = np.ones((1, 1))
+    rest: Floats = np.ones((1, 1))
     if free:
         part = _part(design, product, free)
         shared = [name for name in part.columns if name in given]  # as u is in I(u * v)
@@ -183,9 +184,9 @@ def _shares(contrast: Contrast, skipped: int | None, means: Floats) -> Floats | 
 def _mean(design: Design, settings: pd.DataFrame, tables: Tables) -> Floats:
     """The mean (columns, settings) of a design's columns over the rows; one if nothing is set."""
     if not settings.shape[1]:
-        sums = tables.fold(partial(_sums, design), np.add)[:, None]
+        sums = tables.fold(partial(_sums, design), operator.add)[:, None]
         return sums[1:] / sums[0]
-    sums = tables.fold(partial(_sums_when_set, design, settings), np.add)
+    sums = tables.fold(partial(_sums_when_set, design, settings), operator.add)
     return sums[1:] / sums[0]
 
 

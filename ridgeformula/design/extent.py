@@ -35,9 +35,17 @@ def ranges(sample: Sample, names: list[str]) -> dict[str, tuple[float, float]]:
     """The lowest and highest value of each of these columns that holds numbers."""
     if not names:
         return {}
-    ends = sample.tables.fold(partial(_ends, names), np.fmin).tolist()
+    ends = sample.tables.fold(partial(_ends, names), _least).tolist()
     pairs = zip(names, ends, strict=True)
     return {name: (low, -high) for name, (low, high) in pairs if np.isfinite([low, high]).all()}
+
+
+def _least(first: Floats, second: Floats) -> Floats:
+    return np.fmin(first, second)
+
+
+def _most(first: Floats, second: Floats) -> Floats:
+    return np.fmax(first, second)
 
 
 def _ends(names: list[str], table: Table) -> Floats:
@@ -69,7 +77,7 @@ def extent(sample: Sample, problem: Problem, fit: Fit) -> tuple[float, float]:
     distance, rows = partial(distances, problem.moments, fit.penalty), problem.rows
     if rows.is_root or not sample.in_memory:
         each = partial(_extent, Predictor.of(sample.design, fit), distance, fit)
-        leverage, farthest = sample.tables.fold(each, np.fmax)
+        leverage, farthest = sample.tables.fold(each, _most)
         return float(leverage), float(farthest)
     axes, kept = fit.spectrum.axes, 1 - fit.spectrum.shrinkage(fit.k)
     hat = squares(axes.unpenalized.u()) + axes.penalized.u() ** 2 @ kept

@@ -174,7 +174,7 @@ def smearing(sample: Sample, fit: Fit) -> dict[str, float]:
     if link is None or not link.moment_names:
         return {}
     each = partial(_sums, link, Predictor.of(sample.design, fit), _stretch(fit))
-    count, *sums = sample.tables.fold(each, np.add)
+    count, *sums = sample.tables.fold(each, operator.add)
     return {name: float(total / count) for name, total in zip(link.moment_names, sums, strict=True)}
 
 

@@ -62,7 +62,8 @@ def width(text: str) -> float:
 
 def panels(needs: Sequence[float], spans: Sequence[int], room: float) -> list[range]:
     """Runs of columns, from 1, that each fit in `room`. A span of columns stays together."""
-    found, start, stop = [], 0, 0
+    found: list[range] = []
+    start = stop = 0
     for span in spans or [1] * len(needs):
         if stop > start and sum(needs[start : stop + span]) > room:
             found, start = [*found, range(start + 1, stop + 1)], stop

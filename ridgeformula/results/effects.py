@@ -81,7 +81,8 @@ def _estimates(
         slice(start + part.start, start + part.stop)
         for part in chunks(size, record.design.width, least=256)
     ]
-    origin, level = fit.penalty.origin, fit.spectrum.baseline
+    origin: Any = fit.penalty.origin
+    level = fit.spectrum.baseline
     if centred:
         sums = [[np.sum(values, axis=0) for values in averages.rows(part)] for part in parts]
         origin, level = sum(s[0] for s in sums) / size, -sum(s[1] for s in sums) / size

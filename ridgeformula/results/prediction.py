@@ -132,7 +132,7 @@ def with_intervals(
     unseen, posterior = averaged(record, unknown), record.posterior
     predictor = Predictor.of(record.design, record.fit, unseen)
     measures = predictor.each_row(table, partial(_measures, record))
-    of_mean = measures[:, 0] + unseen_variances(record, table, unseen)
+    of_mean: Floats = measures[:, 0] + unseen_variances(record, table, unseen)
     of_mean, precisions = spread_out(of_mean, table), _precisions(record, weights, frame)
     of_row, df = of_mean + posterior.scale / precisions, posterior.df
     tested = None if isinstance(record.assessment, str) else record.assessment.df

@@ -613,9 +613,10 @@ class RidgeResults:
 
         Examples
         --------
-        >>> model.fit(k=5).get_prediction(data.head(1)).summary_frame().round(1)
-            mean  mean_se  mean_ci_lower  mean_ci_upper  obs_ci_lower  obs_ci_upper  outside
-        0  937.6     10.0          917.5          957.7         864.7        1010.5    False
+        >>> frame = model.fit(k=5).get_prediction(data.head(1)).summary_frame()
+        >>> frame[["mean", "mean_se", "obs_ci_lower", "obs_ci_upper", "outside"]].round(1)
+            mean  mean_se  obs_ci_lower  obs_ci_upper  outside
+        0  937.6     10.0         864.7        1010.5    False
         """
         new = prediction.either(new, exog)
         return prediction.with_intervals(self._record, new, weights, unknown, scale)

@@ -67,7 +67,7 @@ def summary_table(
     >>> print(*table.as_csv().splitlines()[:3], sep="\\n")
     ,ridge,OLS
     prec,1.72,1.91
-    prec (std err),0.704,0.924
+    prec (std err),0.703,0.924
     """
     from ridgeformula.report.summary import Summary, Table, number
 

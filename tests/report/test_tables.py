@@ -125,7 +125,7 @@ def test_latex_fits_the_pages_of_an_article(tables, size, tmp_path):
 
 def test_a_weighted_summary_has_its_two_errors_on_one_scale(mixed):
     def errors(weights):
-        text = str(fit("y ~ u + v + g", mixed, weights=weights).summary())
+        text = str(fit("y ~ u + v + g", mixed, weights.mean(), weights=weights).summary())
         return [
             float(re.search(rf"{name}: +(\S+)", text)[1]) for name in ("std. error", "Root MSEP")
         ]

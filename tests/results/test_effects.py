@@ -6,12 +6,13 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from ridgeformula import RidgeError, RidgePrK, datasets
+from ridgeformula import RidgeError, RidgePrK, datasets, load
 from tests.helpers import DATA, arrays, fit, mixed_table
 
 MGCV = json.loads((DATA / "effects_r.json").read_text())
 NEED_NO_ROWS = [
     "y ~ u + v + g + h",
+    "y ~ g / h + g:v + g:u:v",
     "y ~ ns(u, df=3) * g + log(u) + v + h",
     "y ~ u * v * g + h",
     "y ~ 0 + g + g:u + h + v",
@@ -76,29 +77,34 @@ def test_dask_gives_the_same_effects(mixed, formula):
         pd.testing.assert_frame_equal(ours.effects(term, by=by), expected.effects(term, by=by))
 
 
-def without_rows(results):
-    return type(results)(results.model, results._record.without_rows())
+@pytest.fixture
+def loaded(tmp_path):
+    def save_and_load(results):
+        results.save(tmp_path / "fit.ridge")
+        return load(tmp_path / "fit.ridge")
+
+    return save_and_load
 
 
 @pytest.mark.parametrize("formula", NEED_NO_ROWS)
-def test_most_effects_need_no_rows(mixed, formula):
+def test_most_effects_need_no_rows(mixed, formula, loaded):
     results = fit(formula, mixed, 3, weights="w")
     for term, options in ("u", {"at": [2, 5]}), ("u", {"by": "g", "at": 3}), ("h", {"by": "g"}):
         expected = results.effects(term, **options)
-        pd.testing.assert_frame_equal(without_rows(results).effects(term, **options), expected)
+        pd.testing.assert_frame_equal(loaded(results).effects(term, **options), expected)
 
 
 @pytest.mark.parametrize("formula", NEED_ROWS)
-def test_results_without_rows_say_which_effects_need_them(mixed, formula):
+def test_saved_results_say_which_effects_need_the_rows(mixed, formula, loaded):
     with pytest.raises(RidgeError, match=r"'u' averages .* training rows"):
-        without_rows(fit(formula, mixed)).effects("u", at=3)
+        loaded(fit(formula, mixed)).effects("u", at=3)
 
 
-def test_the_default_grid_spans_the_column(mixed):
+def test_the_default_grid_spans_the_column(mixed, loaded):
     results = fit("y ~ log(u) + v", mixed)
-    for each in results, without_rows(results):
+    for each in results, loaded(results):
         assert_allclose(each.effects("u").index, np.linspace(mixed.u.min(), mixed.u.max(), 50))
-    ends = without_rows(results).effects("v").index[[0, -1]]
+    ends = loaded(results).effects("v").index[[0, -1]]
     assert_allclose(ends, mixed.v.mean() + np.array([-2, 2]) * mixed.v.std(ddof=0))
 
 

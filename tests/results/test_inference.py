@@ -31,7 +31,8 @@ def test_k_0_is_statsmodels(mixed, formula, weighted):
     assert_allclose(ours.cov_params(), theirs.cov_params(), atol=1e-14)
     expected = theirs.get_prediction(mixed, weights=weights).summary_frame()
     for new in (mixed, None):
-        pd.testing.assert_frame_equal(ours.get_prediction(new).summary_frame(), expected)
+        frame = ours.get_prediction(new).summary_frame()
+        pd.testing.assert_frame_equal(frame.drop(columns="outside"), expected)
     assert_allclose(ours.model.to_ols().fit().bse, theirs.bse)
 
 

@@ -55,7 +55,7 @@ def test_a_row_can_be_outside_though_each_of_its_values_is_not(n):
 
 
 def test_sparse_rows_are_judged_as_dense_ones():
-    table = mixed_table(3000).assign(g=lambda rows: (rows.index % 150).astype(str))
+    table = mixed_table(3000).assign(g=lambda rows: pd.Categorical(rows.index % 150))
     results, new = fit("y ~ g + v", table), table.assign(v=table.v.mask(table.index < 5, 40))
     assert outside(results, new).tolist() == [True] * 5 + [False] * 2995
     assert outside(results, new.head(10)).tolist() == [True] * 5 + [False] * 5

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from ridgeformula import RidgeError, RidgePrK
+from ridgeformula import ExtrapolationWarning, RidgeError, RidgePrK
 from tests.helpers import fit
 
 
@@ -26,14 +26,13 @@ def test_missing_values_give_nan_in_their_place(d):
     expected = pd.Series([results.fittedvalues[0], np.nan, results.fittedvalues[2]], [0, 0, 1])
     pd.testing.assert_series_equal(results.predict(new), expected)
     frame = results.get_prediction(new).summary_frame()
-    assert frame.isna().all(axis=1).tolist() == [False, True, False]
+    assert frame.iloc[:, :6].isna().all(axis=1).tolist() == [False, True, False]
     assert fit("y ~ u + g", d).predict({"u": 1, "g": None}).isna().all()
 
 
 def test_new_values_that_cannot_be_predicted_are_named(d):
     for formula, new, message in [
         ("y ~ g", {"g": "zz"}, "'zz'.*'p', 'q', 'r'"),
-        ("y ~ bs(u, df=4)", {"u": 8}, "range, 1 to 7"),
         ("y ~ u", {"u": "3,5"}, "decimal="),
         ("y ~ I(u == 1)", {"u": "one"}, "must be numbers"),
         ("y ~ I(g == 'p')", {"g": 1}, "was text"),
@@ -43,6 +42,11 @@ def test_new_values_that_cannot_be_predicted_are_named(d):
     ]:
         with pytest.raises(RidgeError, match=message):
             fit(formula, d.assign(b=d.v > 3)).predict(new)
+
+
+def test_a_b_spline_warns_beyond_its_range(d):
+    with pytest.warns(ExtrapolationWarning, match="1 to 7"):
+        fit("y ~ bs(u, df=4)", d).predict({"u": 8})
 
 
 @pytest.mark.parametrize("categories", [["r", "q", "p"], ["q"], ["a", "q", "zz"]])

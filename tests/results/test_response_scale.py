@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from ridgeformula import RidgeError, RidgePrK, RidgeResults
+from ridgeformula import RidgeError, RidgePrK, RidgeResults, load
 from tests.helpers import fit
 
 SHIFT = 2.5
@@ -116,6 +116,18 @@ def test_dask_and_several_responses_give_the_same_means(positive):
         several.predict(lazy, scale="response").compute(),
     ):
         pd.testing.assert_frame_equal(ours, pd.DataFrame(expected))
+
+
+@pytest.mark.parametrize("response", ["log(z + SHIFT)", "sqrt(z)"])
+def test_saved_results_give_the_same_frame(positive, response, tmp_path):
+    results, new = fit(f"{response} ~ u + g", positive), positive.assign(u=positive.u**1.5)
+    results.save(tmp_path / "fit.ridge")
+    ours, expected = (
+        r.get_prediction(new, scale="response").summary_frame()
+        for r in (load(tmp_path / "fit.ridge"), results)
+    )
+    pd.testing.assert_frame_equal(ours, expected)
+    assert 0 < ours["outside"].sum() < 60
 
 
 def test_results_of_format_1_say_what_they_lack(positive):
