@@ -220,11 +220,11 @@ def compare(
 
 def _lacks_something(problem: Problem, whole: Problem) -> bool:
     """Whether a column is constant in the training rows, or a factor has lost a level."""
-    varying = [np.count_nonzero(each.moments.x_variance) for each in (problem, whole)]
+    varying = [int(np.count_nonzero(each.moments.x_variance)) for each in (problem, whole)]
     # Losing a factor's reference level leaves no column constant, but it lowers the rank.
     possible = min(whole.spectrum.rank, problem.spectrum.n_distinct)
     return varying[0] < varying[1] or (
-        problem.spec.pool.max() >= 0 and problem.spectrum.rank < possible
+        int(problem.spec.pool.max()) >= 0 and problem.spectrum.rank < possible
     )
 
 

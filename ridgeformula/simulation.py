@@ -70,7 +70,7 @@ class Study:
             if values.nunique() == 1:
                 estimates[method] = [values.iloc[0]] + [0.0] * len(FACTORS)
             elif np.isfinite(values).all():
-                ols = RidgePrK(values, runs[list(FACTORS)]).fit("ols")
+                ols: Any = RidgePrK(values, runs[list(FACTORS)]).fit("ols")
                 estimates[method], pvalues[method] = ols.params, ols.pvalues
         return estimates, pvalues
 

@@ -69,7 +69,7 @@ class Batch:
         return chunks(self.length, self.length, least=max(_SPARSE_CELLS // (stored + 1), 256))
 
     def _stays_sparse(self, origin: Floats) -> bool:
-        return self.read_sparse is not None and 2 * np.count_nonzero(origin) < len(origin)
+        return self.read_sparse is not None and 2 * int(np.count_nonzero(origin)) < len(origin)
 
     def piece(self, rows: Any, origin: Floats) -> Piece:
         if self.read_sparse is not None and self._stays_sparse(origin):

@@ -117,7 +117,7 @@ class Fit:
         """Of each of ``rows @ coefficients``."""
         if isinstance(rows, np.ndarray):
             return squares(self.loadings(rows, frequentist))
-        parts = chunks(*rows.shape, least=256)
+        parts = chunks(rows.shape[0], rows.shape[1], least=256)
         # Loadings are linear in the rows, so for many sparse rows those of the columns serve.
         if frequentist or self.singular or rows.shape[0] < rows.shape[1]:
             return np.concatenate([self.variance(dense(rows[at]), frequentist) for at in parts])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ridgeformula.core.arrays import EPS, Floats, exact_products, squares
+from ridgeformula.core.arrays import EPS, Floats, Ints, exact_products, squares
 from ridgeformula.core.batch import Source
 from ridgeformula.core.copies import count_copies
 from ridgeformula.core.decomposition import SAFE_CONDITION
@@ -58,7 +58,9 @@ class Problem:
         spectrum, *others = spectra = self.spectra[responses]
         if others:
             names = "baseline", "base_y", "c", "ols_rss"
-            stacked = {name: np.array([getattr(one, name) for one in spectra]) for name in names}
+            stacked: dict[str, Any] = {
+                name: np.array([getattr(one, name) for one in spectra]) for name in names
+            }
             spectrum = replace(spectrum, **stacked)
         return Problem(source, self.spec, rows, moments, self.penalty, spectrum)
 
@@ -108,13 +110,16 @@ class Problem:
         # A root's last rows hold only the residuals of y.
         max_rank = int(rows.x.any(axis=1).sum()) if rows.is_root else None
         axes = PrincipalAxes.of(unpenalized, penalized, self.noise, condition, max_rank)
-        base_y, c, left = 0.0, 0.0, self.y
+        base_y: Any = 0.0
+        c: Any = 0.0
+        left = self.y
         for _ in range(2):  # the second round wins back what the first one rounded away
             more_base, more = axes.coordinates(left)
             base_y, c = base_y + more_base, c + more
             left = left - axes.unpenalized.u() @ more_base - axes.penalized.expand(more)
         rank, origin = len(more_base) + len(more), rows.origin[rows.width :]
-        rss, copies = np.zeros(len(origin)), np.zeros(len(origin), int)
+        rss: Floats = np.zeros(len(origin))
+        copies: Ints = np.zeros(len(origin), int)
         if rank < rows.nobs:
             slopes = axes.penalized.combine(c / axes.penalized.d[:, None])
             rounding = self._rounding(moments.y_mean, moments.y_variance, origin) ** 2
@@ -124,11 +129,10 @@ class Problem:
             if rows.least_distinct < min(2 * rank, rows.nobs):
                 wide = len(more) < penalized.shape[1]
                 copies = count_copies(self.source, rows.nobs, rank, rss == 0, wide)
-        baselines = (origin * self.penalty.intercept).tolist()
-        parts = baselines, np.transpose(base_y), np.transpose(c).copy(), rss.tolist()
+        baselines, c = origin * self.penalty.intercept, c.T.copy()
         spectra = [
-            Spectrum(axes, *part, rows.nobs, count)
-            for *part, count in zip(*parts, copies.tolist(), strict=True)
+            Spectrum(axes, baselines.item(at), base_y[:, at], c[at], rss.item(at), rows.nobs, count)
+            for at, count in enumerate(copies.tolist())
         ]
         d = axes.penalized.d
         if len(d) > 1 and d[0] > 100 * d[-1] and rows.x.size <= _SMALL:

@@ -102,7 +102,8 @@ def _refined(
     root[:, others] += step
     rounding = (20 * EPS) ** 2 * squares(combinations, axis=-2)
     others = others[(left - squares(step, axis=-2) > rounding) | (others >= width)]
-    scaled, rest = to_residuals() * units[:, None], np.zeros((0, len(others)))
+    scaled = to_residuals() * units[:, None]
+    rest: Floats = np.zeros((0, len(others)))
     for values in reread(len(others)):
         rest = triangle(np.vstack([rest, values @ scaled]))
     below = np.zeros((len(rest), len(units)))

@@ -108,8 +108,8 @@ class RotatedRows:
         each = partial(
             _products, labelling, count, problem.rows.origin, None if safe else self.matrix
         )
-        products, counts = problem.source.fold(each, lambda a, b: (a[0] + b[0], a[1] + b[1]))
-        return self.matrix.T @ products @ self.matrix if safe else products, counts
+        sums, counts = problem.source.fold(each, lambda a, b: (a[0] + b[0], a[1] + b[1]))
+        return self.matrix.T @ sums @ self.matrix if safe else sums, counts
 
 
 def _pieces(batch: Batch, origin: Floats, matrix: Floats) -> Iterator[tuple[Any, Floats]]:

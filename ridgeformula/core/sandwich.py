@@ -48,7 +48,7 @@ def ols_covariance(problem: Problem, cov_type: str, lags: int) -> Covariance:
     if cov_type == "nonrobust" or not ols.df_resid:
         return plain
     count, residual = problem.source.n_groups, np.arange(rotated.n_columns) == ols.spectrum.rank
-    lost = np.zeros((ols.spectrum.rank, ols.spectrum.rank))
+    lost: Floats = np.zeros((ols.spectrum.rank, ols.spectrum.rank))
     if cov_type == "HC3":
         meat, lost = rotated.total(_hc3)
     elif cov_type == "HAC":

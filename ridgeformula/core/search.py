@@ -89,6 +89,8 @@ def _polynomial_minimum(values: Floats) -> tuple[Floats, Floats]:
     flat = values.reshape(-1, _DEGREE + 1)
     middle = flat[:, _DEGREE // 2]
     flat = flat - middle[:, None]
+    size = np.abs(flat).max(axis=1) + 1e-300
+    flat /= size[:, None]
     x = _TRIALS[(flat @ _AT_TRIALS.T).argmin(axis=1)]
     reach = _TRIALS[1] - _TRIALS[0]
     low, high = np.maximum(x - reach, -1), np.minimum(x + reach, 1)
@@ -97,5 +99,5 @@ def _polynomial_minimum(values: Floats) -> tuple[Floats, Floats]:
         powers = np.vander(x, _DEGREE + 1, increasing=True)
         step = np.vecdot(slope, powers) / np.maximum(np.vecdot(curvature, powers), 1e-280)
         x = np.minimum(np.maximum(x - step, low), high)
-    least = middle + np.vecdot(flat @ _TO_POWERS.T, powers)
+    least = middle + size * np.vecdot(flat @ _TO_POWERS.T, powers)
     return x.reshape(values.shape[:-1]), least.reshape(values.shape[:-1])

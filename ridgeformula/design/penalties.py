@@ -29,7 +29,7 @@ def penalty_spec(
             f"{brief(penalty_factor)}."
         )
     factors = dict.fromkeys((find_term(design, n, "unpenalized") for n in _names(unpenalized)), 0.0)
-    for name, value in () if penalty_factor is None else penalty_factor.items():  # type: ignore[attr-defined]
+    for name, value in () if penalty_factor is None else penalty_factor.items():
         term = find_term(design, name, "penalty_factor")
         factor = as_penalty(f"The penalty_factor of {term!r}", value)
         if factor and not 1 / _WIDEST_FACTOR <= factor <= _WIDEST_FACTOR:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import combinations
 from math import prod
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -144,13 +144,11 @@ def _part(
             every = np.arange(widths[variable])
             entries: Entries = every, every, np.ones(len(every))
         else:
-            codings = (
-                subterm.factors.get(variable),
-                home.factors.get(variable),
-                reduced.get(variable),
-            )
+            own, there = subterm.factors.get(variable), home.factors.get(variable)
+            codings = own, there, reduced.get(variable)
             hashable = not any(isinstance(coding, np.ndarray) for coding in codings)
-            entries = (_cached_factor if hashable else _factor)(*codings, variable in varying)
+            share: Any = _cached_factor if hashable else _factor
+            entries = share(*codings, variable in varying)
         rows = np.add.outer(rows, entries[0] * strides[0].get(variable, 0)).ravel()
         columns = np.add.outer(columns, entries[1] * strides[1].get(variable, 0)).ravel()
         values = np.outer(values, entries[2]).ravel()

@@ -113,8 +113,7 @@ class Sample:
         return replace(self, design=self.design.only(response))
 
     def batch(self) -> Batch:
-        batch = assemble(self.design, self.table)
-        return replace(batch, **self.codes) if self.codes else batch
+        return _with_codes(assemble(self.design, self.table), self.codes)
 
     def fold(self, function: Callable[[Batch], T], combine: Callable[[T, T], T]) -> T:
         if self.in_memory:
@@ -137,10 +136,14 @@ class Sample:
         return values[0] if len(values) == 1 else values.T
 
 
+def _with_codes(batch: Batch, codes: dict[str, Ints]) -> Batch:
+    return replace(batch, groups=codes.get("groups"), time=codes.get("time")) if codes else batch
+
+
 def _on_batch(
     function: Callable[[Batch], T], design: Design, labels: dict[str, pd.Index], table: Table
 ) -> T:
-    return function(replace(assemble(design, table), **keys.codes_among(labels, table)))
+    return function(_with_codes(assemble(design, table), keys.codes_among(labels, table)))
 
 
 def _collect(design: Design, stepped: Bools, table: Table) -> tuple[Rows, Tally]:

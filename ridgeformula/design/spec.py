@@ -137,7 +137,9 @@ class Design:
         at = slice(response, response + 1)
         return replace(self, responses=self.responses[at], response_names=self.response_names[at])
 
-    def to_params(self, coefficients: Floats, origin: Floats, baseline: float = 0.0) -> Floats:
+    def to_params(
+        self, coefficients: Floats, origin: Floats, baseline: Floats | float = 0.0
+    ) -> Floats:
         """From coefficients (columns, ...) of ``[1, predictors] - origin`` to params."""
         level = coefficients[0] + baseline - origin[1 : self.width] @ coefficients[1:]
         params: Floats = np.multiply.outer(self.constant, level)

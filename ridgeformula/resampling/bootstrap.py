@@ -7,6 +7,7 @@ averaged in closed form over all errors, and k_i is the k with the least test er
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -41,7 +42,7 @@ class Bootstrap(ABC):
 
     problem: Problem
     splitter: Splitter
-    state: dict[str, object] = field(repr=False)  # of the generator that draws the errors
+    state: Mapping[str, Any] = field(repr=False)  # of the generator that draws the errors
     shape: tuple[int, int] = (20, 10)  # of the k_i
     k_max: float = np.inf
     given: Pilot | str = "ridge"  # a pilot, or its kind

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -158,7 +158,9 @@ class HeldOutBootstrap(Bootstrap):
                 )
                 for stack, errors in tested
             ]
-            ks[part] = minimize_over_k(
-                lambda ks, losses=losses: sum(loss(ks).sum(axis=0) for loss in losses), k_range
-            )
+            ks[part] = minimize_over_k(partial(_total, losses), k_range)
         return ks.reshape(self.shape)
+
+
+def _total(losses: list[Loss], ks: Floats) -> Floats:
+    return np.sum([loss(ks).sum(axis=0) for loss in losses], axis=0)

@@ -43,9 +43,9 @@ class LeaveOneOutBootstrap(Bootstrap):
         spectrum, axes = self.problem.spectrum, self.problem.spectrum.axes
         base, u = axes.unpenalized.u(), axes.penalized.u().T
         y = self.problem.y.T.reshape(*spectrum.c.shape[:-1], -1)
-        errors = y - spectrum.base_y @ base.T - spectrum.c @ u
+        errors: Any = y - spectrum.base_y @ base.T - spectrum.c @ u
         # The only row of an unpenalised level is fitted at every k, and cannot be predicted.
-        slack = 1 - squares(base)
+        slack: Any = 1 - squares(base)
         if slack.min() < FULL_LEVERAGE:
             slack, u, errors = (
                 values[..., slack >= FULL_LEVERAGE] for values in (slack, u, errors)

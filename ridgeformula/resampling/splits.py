@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -66,7 +66,7 @@ class Side(NamedTuple):
     rows: Floats  # (splits, rows, rotated columns): the rows themselves, or a root of them
     counts: Ints  # of observations
     at: Any  # the rows' positions (splits, rows); for roots, which parts each has (splits, parts)
-    orders: Ints | None = None  # in which the roots are triangular
+    orders: Any = None  # in which the roots are triangular
 
 
 @dataclass(frozen=True)
@@ -82,14 +82,15 @@ class Stack:
     lost: Floats | None  # test directions of unpenalised columns that the training rows lack
 
     @classmethod
-    def of(cls, train: Side, test: Side, m: int, penalized: list[Floats], noise: Floats) -> Stack:
+    def of(cls, sides: Sequence[Side], m: int, penalized: list[Floats], noise: Floats) -> Stack:
         """With these penalised columns on each side, and the first m columns unpenalised."""
-        tolerances = np.full(m, _LOST), noise
+        (train, test), tolerances = sides, (np.full(m, _LOST), noise)
         axes = PrincipalAxes.of(train.rows[..., :m], penalized[0], tolerances, _CONDITION)
         base = test.rows[..., :m]
         on_base, rest = axes.locate(base, penalized[1])
         on_penalized = (axes.v.mT @ rest.mT).mT  # laid out as `Loss` reads it
-        n_test, lost = test.counts.astype(float), None
+        n_test: Floats = test.counts.astype(float)
+        lost: Floats | None = None
         if axes.unpenalized.d.shape[-1] < m or not axes.unpenalized.d.all():
             # No k predicts an unpenalised level that the training rows lack, so it is left out.
             seen = axes.unpenalized.v()
@@ -159,7 +160,7 @@ class Splits:
         else:
             noise = np.full(len(d), noise.max(initial=0.0))
         for sides in self.sides():
-            yield Stack.of(*sides, m, [side.rows[..., m:-1] * d for side in sides], noise)
+            yield Stack.of(sides, m, [side.rows[..., m:-1] * d for side in sides], noise)
 
     def sides(self) -> Iterator[tuple[Side, Side]]:
         """The training and test rows of each stack."""
@@ -203,11 +204,11 @@ class Splits:
         else:
             sums = np.tensordot(has, products, 1)
         roots = (roots_of(side, np.sqrt(total.diagonal())) for side in sums)
-        train, test = (
+        trained, tested = (
             Side(rows, mask @ counts, mask, orders)
             for (rows, orders), mask in zip(roots, has, strict=True)
         )
-        return train, test
+        return trained, tested
 
     def unit_errors(self, residual: Floats) -> Callable[[Side], Floats]:
         """Each unit's residuals as a response of its own, on a side: (splits, rows, units)."""

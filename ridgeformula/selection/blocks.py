@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _NO_VARIANCE = 1e-4  # a block with fewer effective degrees of freedom has none
 
 # From the blocks' prior variances over the error variance to log det V, y'V^-1 y, and each
 # block's share of that, k ||b||^2, and edf.
-Likelihood = Callable[[Floats], tuple[float, float, Floats, Floats]]
+Likelihood = Callable[[Floats], tuple[Any, ...]]
 
 
 def learn_blocks(
@@ -70,7 +71,7 @@ def _maximize(
     def parts(logs: Floats) -> tuple[float, Floats, Floats]:
         """Minus twice the log likelihood; its gradient is the second part less the third."""
         log_det, total, shares, edf = likelihood(np.exp(-logs))
-        return df * np.log(total) + log_det, df * shares / total, edf.clip(0)
+        return float(df * np.log(total) + log_det), df * shares / total, edf.clip(0)
 
     # A few fixed-point steps get near from afar, where the likelihood is too flat for its gradient.
     logs = np.full(len(centre), centre.mean()) if shrink else centre - 1
@@ -80,7 +81,7 @@ def _maximize(
         step = np.log((edf + prior + 1e-12) / (wanted + prior + 1e-12)).clip(-2, 2)
         logs = (logs + step).clip(centre - _REACH, centre + _REACH)
     start, units, level = logs, np.maximum(edf, 1) ** -0.5, parts(logs)[0]
-    last = {}
+    last: dict[str, Floats] = {}
 
     def objective(moves: Floats) -> tuple[float, Floats]:
         free = start + moves * units
@@ -88,7 +89,7 @@ def _maximize(
         value, wanted, last["edf"] = parts(logs)
         last["logs"], gaps = logs, (logs - logs.mean()) * shrink / _SPREAD
         gradient = (wanted - last["edf"] + 2 * gaps / _SPREAD) * (free == logs)
-        return value - level + squares(gaps), gradient * units
+        return value - level + float(squares(gaps)), gradient * units
 
     options = {"gtol": 1e-3 if shrink else 1e-6, "ftol": 1e-13, "maxls": 8, "maxcor": 30}
     best = minimize(objective, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)
@@ -108,7 +109,7 @@ def _inverse_root(matrix: Floats) -> tuple[float, Floats]:
 def _by_columns(z: Floats, y: Floats, block: Ints, count: int) -> Likelihood:
     products, correlations = z.T @ z, y @ z
 
-    def likelihood(variances: Floats) -> tuple[float, float, Floats, Floats]:
+    def likelihood(variances: Floats) -> tuple[Any, ...]:
         sd = np.sqrt(variances)[block]
         log_det, root = _inverse_root(products * sd * sd[:, None])
         slopes = root @ (sd * correlations @ root)
@@ -126,7 +127,7 @@ def _by_rows(z: Floats, y: Floats, block: Ints, count: int) -> Likelihood:
         columns = z.T[block == at]
         kernel[:] = columns.T @ columns
 
-    def likelihood(variances: Floats) -> tuple[float, float, Floats, Floats]:
+    def likelihood(variances: Floats) -> tuple[Any, ...]:
         log_det, root = _inverse_root(np.tensordot(variances, kernels, 1))
         precision = root @ root.T
         weights = precision @ y

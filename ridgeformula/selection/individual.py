@@ -75,7 +75,7 @@ def _prior_variances(common: Problem, z: Floats, y: Floats, slopes: Floats, nobs
 
     def pooled(values: Floats) -> Floats:
         """With the columns of each factor's term replaced by their mean."""
-        means = np.bincount(pool + 1, values) * inverse(np.bincount(pool + 1))
+        means = np.bincount(pool + 1, values) / np.bincount(pool + 1).clip(1)
         return np.where(pool < 0, values, means[pool + 1])
 
     total = squares(y) or 1.0
@@ -117,6 +117,6 @@ def relearnt_msep(common: Assessment, k: float, seed: int, uncharged: float) -> 
             z, centred = (v - base @ (base.T @ v) for v in (columns[0][0], y[0][at, :, 0]))
             nobs = int(stack.train.counts[at])
             sd = np.sqrt(_prior_variances(problem, z, centred, slopes[at, :, 0], nobs))
-            own = Stack.of(*sides, m, [side * sd for side in columns], problem.noise[1] * sd)
+            own = Stack.of(sides, m, [side * sd for side in columns], problem.noise[1] * sd)
             totals[1] += own.loss(y[0][at, None], y[1][at, None])(np.array([k])).sum()
     return common.msep * totals[1] / totals[0] if totals[0] and common.msep > 1e-20 else uncharged

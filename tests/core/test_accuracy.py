@@ -77,7 +77,8 @@ def test_collinear_unpenalised_terms_give_the_same_predictions(mixed):
         results = fit("y ~ u + I(2 * u) + v", mixed, unpenalized=["u", "I(2*u)"])
     plain = fit("y ~ u + v", mixed, unpenalized="u")
     assert_allclose(
-        results.get_prediction().summary_frame(), plain.get_prediction().summary_frame()
+        results.get_prediction().summary_frame().astype(float),
+        plain.get_prediction().summary_frame().astype(float),
     )
 
 
@@ -222,7 +223,9 @@ def test_many_rows_with_factors_and_no_intercept_match_few(monkeypatch):
         assert_allclose(results.params, real.params, rtol=1e-9)
         assert_allclose(results.bse, real.bse, rtol=1e-9)
         assert_allclose(
-            results.get_influence().summary_frame(), real.get_influence().summary_frame(), rtol=1e-6
+            results.get_influence().summary_frame().astype(float),
+            real.get_influence().summary_frame().astype(float),
+            rtol=1e-6,
         )
 
 

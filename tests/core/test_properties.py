@@ -38,7 +38,9 @@ def test_rescaling_the_weights_changes_only_k(problem, method, power):
     assert_allclose(after.edf, before.edf, rtol=1e-6)
     assert_allclose(after.msep, before.msep, rtol=1e-6)
     assert_allclose(
-        after.get_prediction(x).summary_frame(), before.get_prediction(x).summary_frame(), atol=1e-5
+        after.get_prediction(x).summary_frame().astype(float),
+        before.get_prediction(x).summary_frame().astype(float),
+        atol=1e-5,
     )
 
 
@@ -56,7 +58,9 @@ def test_renaming_a_level_changes_nothing(seed, level, name, method, individual)
         for data in (table, table.assign(g=table.g.replace(level, name)))
     )
     assert_allclose(
-        after.get_prediction().summary_frame(), before.get_prediction().summary_frame(), atol=1e-6
+        after.get_prediction().summary_frame().astype(float),
+        before.get_prediction().summary_frame().astype(float),
+        atol=1e-6,
     )
 
 
@@ -64,9 +68,9 @@ def test_renaming_a_level_changes_nothing(seed, level, name, method, individual)
     "coding", ["0 + g", "C(g, Sum)", "C(g, Helmert)", "0 + C(g, Diff)", "0 + C(g, Poly)"]
 )
 def test_a_factors_coding_changes_no_prediction(mixed, coding):
-    expected = fit("y ~ g + u", mixed, k=20).get_prediction().summary_frame()
+    expected = fit("y ~ g + u", mixed, k=20).get_prediction().summary_frame().astype(float)
     results = fit(f"y ~ {coding} + u", mixed, k=20)
-    assert_allclose(results.get_prediction().summary_frame(), expected)
+    assert_allclose(results.get_prediction().summary_frame().astype(float), expected)
     assert_allclose(results.model.exog @ results.params, expected["mean"])
 
 
