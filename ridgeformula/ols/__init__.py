@@ -12,11 +12,12 @@ from ridgeformula.design.sample import Sample
 
 
 def to_ols(sample: Sample, exog: Floats) -> Any:
-    from statsmodels.regression.linear_model import OLS, WLS
+    from ridgeformula.ols.by_name import OLS, WLS  # it imports statsmodels
 
     table, design = sample.table, sample.design
-    y = pd.Series(sample.endog() - offset(design, table), table.index, name=design.response_name)
+    offsets = offset(design, table)
+    y = pd.Series(sample.endog() - offsets, table.index, name=design.response_name)
     x = pd.DataFrame(exog, table.index, design.names)
     model = OLS(y, x) if table.weights is None else WLS(y, x, table.weights.copy())
-    model.groups = table.keys["groups"].copy() if sample.n_groups else None
+    model.attach(design, offsets, table.keys["groups"].copy() if sample.n_groups else None)
     return model
