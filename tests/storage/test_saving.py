@@ -2,6 +2,7 @@ import copy
 import json
 import math
 import pickle
+import re
 import subprocess
 import sys
 import zipfile
@@ -9,10 +10,11 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 from ridgeformula import RidgeError, RidgePrK, RidgeWarning, datasets, load
-from tests.helpers import DATA, ROOT, R, fit, r_model
+from tests.helpers import DATA, ROOT, R, arrays, fit, r_model
 
 FORMULA = "log(y + 9) ~ center(u) * g + bs(v, df=4) + poly(x, 2) + C(h, Sum)"
 
@@ -111,6 +113,68 @@ def test_members_that_need_the_rows_say_so(path):
             call()
 
 
+def test_the_file_holds_no_label_of_a_group_or_a_time(mixed, tmp_path):
+    schools = [f"school{at % 12}" for at in mixed.index]
+    table = mixed.assign(school=schools, day=7654321 + mixed.index)
+    for roles in ({"groups": "school"}, {"time": "day"}, {"groups": "school", "time": "day"}):
+        results = RidgePrK.from_formula("y ~ u + g", table, **roles).fit()
+        results.save(tmp_path / "fit")
+        assert not re.search(rb"school\d|\b76543\d\d\b", (tmp_path / "fit").read_bytes())
+        assert report(load(tmp_path / "fit"), table) == report(results, table)
+
+
+def test_responses_share_their_decomposition_in_the_file_and_after_it(tmp_path):
+    x = arrays(80, 60)[0]
+    fits = RidgePrK(np.random.default_rng(0).normal(size=(80, 5)), x).fit("gcv")
+    fits.save(tmp_path / "fits")
+    with np.load(tmp_path / "fits") as archive:
+        shapes = [archive[name].shape for name in archive.files if name.isdigit()]
+    assert shapes.count((60, 60)) == 1
+    loaded = load(tmp_path / "fits")
+    records = [results._record for results in loaded.values()]
+    assert len({id(fit.spectrum.axes) for r in records for fit in (r.fit, r.ols.fit)}) == 1
+    assert_allclose(loaded.predict(x), fits.predict(x))
+
+
+def test_a_block_that_reml_left_out_keeps_its_tests(mixed, tmp_path):
+    design = np.c_[np.ones(60), mixed[["u", "v", "x"]]]
+    table = mixed.assign(y=mixed.y - np.linalg.lstsq(design, mixed.y)[0][-1] * mixed.x)
+    results = RidgePrK.from_formula("y ~ u + v + x", table).fit("reml", blocks="terms")
+    assert results.penalties["x"] == np.inf
+    results.save(tmp_path / "fit")
+    loaded = load(tmp_path / "fit")
+    assert_allclose(loaded.pvalues, sm.OLS(table.y, design).fit().pvalues)
+    assert report(loaded, table) == report(results, table)
+
+
+def test_a_path_may_start_at_the_home_folder(results, tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    results.save("~/fit.ridge")
+    assert load("~/fit.ridge").k == load(tmp_path / "fit.ridge").k == results.k
+
+
+def test_a_read_only_file_is_refused_by_its_name_and_kept(path, model):
+    before = path.read_bytes()
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match=r"read-only.*fit\.ridge"):
+        model.fit().save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+    path.chmod(0o640)
+    model.fit(k=3).save(path)
+    assert (load(path).k, path.stat().st_mode & 0o777) == (3, 0o640)
+
+
+def test_constants_and_names_that_need_quoting_come_back(mixed, tmp_path):
+    table = mixed.rename(columns={"u": "a`b", "v": "type", "x": "_0"})
+    table["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(table.index * 9, "D")
+    formula = "y ~ log(Q('a`b'), base) + pmax(type, `_0`, na.rm=TRUE) + day.dt.month + I(w^2)"
+    results = RidgePrK.from_formula(formula, table, eval_env={"base": None}).fit(k=1)
+    results.save(tmp_path / "fit")
+    assert report(load(tmp_path / "fit"), table) == report(results, table)
+
+
 def test_a_save_that_fails_midway_leaves_the_old_file(path, model, monkeypatch):
     before, results = path.read_bytes(), model.fit()
 
@@ -128,11 +192,11 @@ def test_a_save_that_fails_midway_leaves_the_old_file(path, model, monkeypatch):
     ("old", "new"),
     [
         ("~ center(u)", '~ __import__(\\"os\\")'),
-        (CENTER, '"__import__(\\"os\\")"'),
+        (CENTER, '"__import__(u)"'),
         (CENTER, '"eval(u)"'),
         (CENTER, '"np.load(u)"'),
         (CENTER, '"u.to_csv(\\"out\\")"'),
-        (CENTER, '"I(np.add.__class__)"'),
+        (CENTER, '"np.add.__class__(u)"'),
         (CENTER, '"I([x for x in u])"'),
     ],
 )
@@ -173,7 +237,7 @@ def test_a_file_of_format_version_1_opens():
     assert_allclose(prediction.se_mean, expected["se_fit3"], rtol=1e-8)
     loaded, data = load(DATA / "transforms-v1.ridge"), datasets.load("mtcars")
     frozen = pd.read_csv(DATA / "transforms-v1.csv", index_col=0)
-    assert_allclose(loaded.get_prediction(data).summary_frame(), frozen, rtol=1e-10)
+    assert_allclose(loaded.get_prediction(data).summary_frame()[frozen.columns], frozen, rtol=1e-10)
     assert len(loaded.k_distribution) == 200
     assert loaded.model.formula[:40] in str(loaded.summary())
 
