@@ -229,7 +229,11 @@ def _assessment(bootstrap: Node | None) -> Node:
 # Some built-in functions had NumPy's or pandas' meaning in format 1, and now have R's. An
 # expression that uses one is spelt anew, so that it computes what it did.
 
-_CHANGED = re.compile(r"[=!]=|\b(?:round|pm[ai][xn]|m[ai][xn]imum|cut|factor|isin|ifelse)\(")
+_FROM_NUMPY = ("log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos", "floor", "sign")
+_CHANGED = re.compile(
+    r"[=!]=|\b(?:round|pmax|pmin|maximum|minimum|cut|factor|isin|ifelse)\("
+    rf"|\b(?:{'|'.join(_FROM_NUMPY)})\(.*,"
+)
 _WORD = re.compile(
     r"""(?P<string>[rRuU]?(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'))|`(?P<quoted>[^`]*)`"""
     r"""|\d[\w.]*|(?P<name>[^\W\d]\w*(?:\.\w*)*)(?P<after>\s*(?:\(|=(?!=)))?|\^"""
@@ -267,18 +271,25 @@ class _Respelling(ast.NodeTransformer):
         self.kinds, self.scope = kinds, scope
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        """A number never equalled text."""
+        """Text equalled only text, and a number only a number."""
         self.generic_visit(node)
-        sides = {self._kind(side): side for side in (node.left, *node.comparators)}
-        if set(sides) != {"number", "text"} or len(node.ops) > 1:
+        if len(node.ops) > 1 or not isinstance(node.ops[0], ast.Eq | ast.NotEq):
             return node
-        number, text = sides["number"], sides["text"]
-        test, join = ("==", "|") if isinstance(node.ops[0], ast.Eq) else ("!=", "&")
-        if isinstance(text, ast.Constant | ast.Name):
-            return _code(f"{{}} {test} np.nan", number)
-        if isinstance(number, ast.Constant | ast.Name):
-            return _code(f"{{}} {test} {_NO_TEXT!r}", text)
-        return _code(f"({{}} {test} np.nan) {join} ({{}} {test} {_NO_TEXT!r})", number, text)
+        left, right, equal = node.left, node.comparators[0], isinstance(node.ops[0], ast.Eq)
+        if isinstance(left, ast.Constant | ast.Name):
+            left, right = right, left
+        constant = isinstance(right, ast.Constant | ast.Name)
+        if constant and self._is_of_objects(left):
+            return _code("np.equal({}, {})" if equal else "np.not_equal({}, {})", left, right)
+        sides = {self._kind(side): side for side in (left, right)}
+        if set(sides) != {"number", "text"}:
+            return node
+        test, join = ("==", "|") if equal else ("!=", "&")
+        tests = {
+            side: _code(f"{{}} {test} {'np.nan' if kind == 'number' else repr(_NO_TEXT)}", side)
+            for kind, side in sides.items()
+        }
+        return tests[left] if constant else _code(f"{{}} {join} {{}}", *tests.values())
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
@@ -314,13 +325,32 @@ class _Respelling(ast.NodeTransformer):
                     return _code("C({}, levels={})", given["x"], given["levels"])
             case "isin":
                 given = arguments("x", "values")
-                if {self._kind(part) for part in given.values()} == {"number", "text"}:
-                    return _code("isin({}, [])", given["x"])
+                return self._isin(given["x"], given["values"]) or node
+            case _ if name in _FROM_NUMPY:  # a second argument only received the result
+                return ast.Call(node.func, node.args[:1], [])
             case "ifelse":
                 given = arguments("test", "yes", "no")
                 if {self._kind(given["yes"]), self._kind(given["no"])} == {"number", "text"}:
                     return _code("np.where({}, {}, {})", given["test"], given["yes"], given["no"])
         return node
+
+    def _isin(self, x: ast.expr, values: ast.expr) -> ast.expr | None:
+        items = getattr(values, "elts", None) or getattr(values, "args", [values])
+        if self._is_of_objects(x) and items and all(isinstance(i, ast.Constant) for i in items):
+            wanted = np.array([ast.literal_eval(item) for item in items]).tolist()
+            if len(wanted) <= 50 and any(re.fullmatch(r"[-\d.]+", str(v)) for v in wanted):
+                tests = " | ".join(["np.equal({}, {})"] * len(wanted))
+                return _code(tests, *(part for v in wanted for part in (x, ast.Constant(v))))
+        if {self._kind(x), self._kind(values)} in ({"number", "text"}, {"date", "text"}):
+            return _code("isin({}, [])", x)
+        return None
+
+    def _is_of_objects(self, node: ast.expr) -> bool:
+        """A column of the kind "text" may hold intervals too, or numbers among the text."""
+        name = ast.unparse(node.func) if isinstance(node, ast.Call) else None
+        if name == "cut":
+            return name not in self.scope
+        return name == "Q" and self._kind(node) == "text"
 
     def _is_false(self, node: ast.expr | None) -> bool:
         if isinstance(node, ast.Name):

@@ -95,13 +95,19 @@ def test_an_old_factor_has_the_penalty_that_it_would_get_today():
         ("I(z * ('4' != i + 0))", lambda d: d.z),
         ("I(z * isin(i, c(4, '6')))", lambda d: 0 * d.z),
         ("I(z * (ifelse(j > 0, i, 'a') == '4'))", lambda d: 0 * d.z),  # NumPy wrote '4.0'
+        ("I(z * (either == '1'))", lambda d: 0 * d.z),
+        ("I(z * (1 != either))", lambda d: d.z * (d.j != 0)),
+        ("I(z * isin(either, c('1', 'two')))", lambda d: d.z * (d.j == 1)),
+        ("I(z * (cut(u, c(0, 4, 10)) != 'a'))", lambda d: d.z),
+        ("sqrt(u, exp(v))", lambda d: d.u**0.5),
         ("I(z * (i == 4))", lambda d: d.z * (d.i == 4)),
     ],
 )
 def test_an_old_expression_is_spelt_to_compute_what_it_did(text, before):
     table = with_types(plain_rows(60, 0))
     table["digits"] = table.i.astype(str)
-    kinds = dict.fromkeys(["u", "v", "z", "i", "j", "house price"], "number") | {"digits": "text"}
+    kinds = dict.fromkeys(["u", "v", "z", "i", "j", "house price"], "number")
+    kinds |= {"digits": "text", "either": "text"}
     spelt = _respelt({"text": text, "columns": list(kinds)}, {"kinds": kinds, "scope": {}})
-    model = RidgePrK.from_formula(f"y ~ I({spelt} + x1)", table)
+    model = RidgePrK.from_formula(f"y ~ I({spelt} + x1)", table, check_data=False)
     assert_allclose(model.exog[:, 1], before(table) + table.x1)
