@@ -266,6 +266,11 @@ def _code(template: str, *parts: ast.expr) -> ast.expr:
     return ast.parse(code, mode="eval").body
 
 
+def _ignoring(out: ast.expr, value: ast.expr) -> ast.expr:
+    """NumPy's out= only received the value. It stays, for its columns and its transforms."""
+    return _code("np.maximum({}, np.fmin({}, -np.inf))", value, out)
+
+
 class _Respelling(ast.NodeTransformer):
     def __init__(self, kinds: dict[str, str], scope: Node) -> None:
         self.kinds, self.scope = kinds, scope
@@ -306,14 +311,9 @@ class _Respelling(ast.NodeTransformer):
                 return _code("np.round(+{}" + ", {}" * (len(node.args) - 1) + ")", *node.args)
             case "pmax" | "pmin" | "np.maximum" | "np.minimum":
                 given = arguments("a", "b", "out")
-                larger = "max" in name
-                function = "np.maximum" if larger else "np.minimum"
+                function = "np.maximum" if "max" in name else "np.minimum"
                 both = _code(function + "({}, {})", given["a"], given["b"])
-                if "out" not in given:
-                    return both
-                # The third only received the result. It stays, as a transform in it has a state.
-                ignored = "np.fmin({}, -np.inf)" if larger else "np.fmax({}, np.inf)"
-                return _code(f"{function}({{}}, {ignored})", both, given["out"])
+                return _ignoring(given["out"], both) if "out" in given else both
             case "cut":
                 given = arguments("x", "breaks", "labels", "right")
                 x = given.pop("x")
@@ -326,8 +326,8 @@ class _Respelling(ast.NodeTransformer):
             case "isin":
                 given = arguments("x", "values")
                 return self._isin(given["x"], given["values"]) or node
-            case _ if name in _FROM_NUMPY:  # a second argument only received the result
-                return ast.Call(node.func, node.args[:1], [])
+            case _ if name in _FROM_NUMPY and len(node.args) == 2:
+                return _ignoring(node.args[1], ast.Call(node.func, node.args[:1], []))
             case "ifelse":
                 given = arguments("test", "yes", "no")
                 if {self._kind(given["yes"]), self._kind(given["no"])} == {"number", "text"}:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import zipfile
 
 import numpy as np
@@ -110,4 +111,5 @@ def test_an_old_expression_is_spelt_to_compute_what_it_did(text, before):
     kinds |= {"digits": "text", "either": "text"}
     spelt = _respelt({"text": text, "columns": list(kinds)}, {"kinds": kinds, "scope": {}})
     model = RidgePrK.from_formula(f"y ~ I({spelt} + x1)", table, check_data=False)
+    assert all(f"Q({name!r})" in spelt for name in kinds if re.search(rf"\b{name}\b", text))
     assert_allclose(model.exog[:, 1], before(table) + table.x1)
