@@ -55,7 +55,7 @@ def figures(results, new):
     return np.concatenate([errors, results.params, results.bse, results.tvalues, intervals])
 
 
-@pytest.mark.parametrize("names", combinations_with_replacement(FEATURES, 2), ids="-".join)
+@pytest.mark.parametrize("names", list(combinations_with_replacement(FEATURES, 2)), ids="-".join)
 def test_two_features_give_one_answer_however_the_rows_come(names, tmp_path):
     data = table(100, 95) if "wide" in names else table(900, 1)
     if names in REFUSED:
@@ -69,7 +69,9 @@ def test_two_features_give_one_answer_however_the_rows_come(names, tmp_path):
     def check(fits):
         results = fits["y"] if "responses" in names else fits
         assert_allclose(figures(results, new), expected, rtol=2e-4, atol=1e-7)
-        assert_allclose(np.asarray(fits.predict(new)).reshape(3, -1)[:, 0], plain.predict(new), 1e-5)
+        assert_allclose(
+            np.asarray(fits.predict(new)).reshape(3, -1)[:, 0], plain.predict(new), 1e-5
+        )
         assert "Ridge" in str(fits.summary())
         assert len(results.k_distribution) == 200
 
