@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from ridgeformula import ols
 from ridgeformula.conversion import Package, units_per_k
-from ridgeformula.core.arrays import EPS, Floats
+from ridgeformula.core.arrays import Floats
 from ridgeformula.core.fit import Fit
 from ridgeformula.core.memory import require_memory
 from ridgeformula.core.penalty import Standardize
@@ -269,7 +269,7 @@ class RidgePrK(ModelNames):
         standardize: Standardize,
     ) -> None:
         design = sample.design
-        spec = penalty_spec(design, unpenalized, penalty_factor, standardize, EPS)
+        spec = penalty_spec(design, unpenalized, penalty_factor, standardize, sample.precision)
         check_dependence(sample)
         rows, self._tally = sample.collect(spec.stepped)
         problem = Problem.of(sample, spec, rows)

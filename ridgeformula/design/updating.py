@@ -194,6 +194,8 @@ def _as_frame(table: Table, mentioned: Collection[str]) -> pd.DataFrame:
     ]
     labels = {name: _decoded(column) for name, column in table.labels.items()}
     others = labels | {name: frame[name].astype(int) for name in whole if name not in labels}
+    for name, eps in table.precision.items():  # so that their rounding is still allowed for
+        others.setdefault(name, frame[name].astype("f4" if eps < 1e-5 else "f2"))
     parts = [frame.drop(columns=list(others), errors="ignore"), pd.DataFrame(others, frame.index)]
     if table.sparse is not None:
         parts.append(sparse_frame(table.sparse).set_axis(names[len(table.numbers) :], axis=1))

@@ -133,7 +133,8 @@ def focus_of(design: Design, name: object) -> Focus:
                 return Focus(text, column, None)
         raise RidgeError(f"{text!r} has no effect to show. Name a column or a factor.")
     users = [at for at, v in enumerate(design.variables) if text in columns_of(v.factor)]
-    for at in users:
+    # The bare column comes first: its levels are its values, which factor(labels=) renames.
+    for at in sorted(users, key=lambda at: design.variables[at].factor != text):
         variable = design.variables[at]
         if variable.levels is not None and _is_the_column(variable, text):
             alone = len(users) == 1 and text not in _plain_columns(design)
@@ -261,7 +262,7 @@ def _grid(record: Record, column: str, few: bool) -> Any:
     ends = ranges.get(column) or _around_the_mean(record, column)
     if ends is None:
         raise RidgeError(
-            f"These results do not hold the range of {column!r}. Give its values, as in "
+            f"These results do not know the values of {column!r}. Give them, as in "
             f"at={{{column!r}: [...]}}."
         )
     return np.unique(np.linspace(*ends, 2 if few else GRID))

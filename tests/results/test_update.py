@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from ridgeformula import KFold, RidgeError, RidgePrK, datasets
+from ridgeformula import ConstantColumnWarning, KFold, RidgeError, RidgePrK, datasets
 
 
 def assert_same(ours, expected):
@@ -150,3 +150,12 @@ def test_a_model_of_arrays_and_a_change_without_a_tilde_are_refused(mixed):
         RidgePrK(mixed.y, mixed[["u"]]).update(". ~ .")
     with pytest.raises(RidgeError, match="no ~"):
         RidgePrK.from_formula("y ~ u", mixed).update("+ v")
+
+
+def test_a_column_is_still_constant_to_its_own_precision(mixed):
+    u = mixed.u.astype("float32")
+    table = mixed.assign(one=np.sin(u) ** 2 + np.cos(u) ** 2)
+    with pytest.warns(ConstantColumnWarning):
+        model = RidgePrK.from_formula("y ~ one + v + x", table)
+    with pytest.warns(ConstantColumnWarning, match="one"):
+        assert model.update(". ~ . - x").fit(k=1).params["one"] == 0
