@@ -50,6 +50,10 @@ def paragraph(text: str) -> str:
     """Text whose long words, such as the names of interactions, can break."""
 
     def breakable(word: str) -> str:
+        if word == "~":
+            return r"$\sim$"
+        if re.fullmatch("[A-Za-z]{1,20}'s,?", word):  # an apostrophe, and no quote
+            return word
         pieces = re.findall(r".{1,19}[:_,(\[]|.{1,20}", word) if len(word) > 24 else [word]
         return r"\allowbreak{}".join(printable(piece).translate(_SYMBOLS) for piece in pieces)
 

@@ -223,7 +223,8 @@ def coefficient_curve(
     ticks = [int(at) for at in MaxNLocator(5, integer=True).tick_values(0, len(names) - 1)]
     ticks = [at for at in ticks if 0 <= at < len(names)]
     labels = distinct([names[at] for at in ticks], 16)
-    slanted = max(map(len, labels)) > 9
+    room = ax.bbox.width / ax.figure.dpi / len(labels)  # in inches; a letter takes about 0.1
+    slanted = 0.1 * max(map(len, labels)) > room
     ax.set_xticks(ticks, labels, rotation=30 * slanted, ha="right" if slanted else "center")
     ax.margins(x=0.02)
     ax.set_xlabel(f"The {len(names):,} columns, in order")

@@ -59,7 +59,7 @@ def _short(text: str, width: int) -> str:
     if len(text) <= width:
         return literal(text, width)
     bare = re.sub(r"(\w\([^(),]+),(?:[^()]|\([^()]*\))*\)", r"\1…)", text)
-    return literal(bare, width * 3 // 2 if "]:" in bare else width)
+    return literal(bare, width * 5 // 3 if "]:" in bare else width)
 
 
 def _shared(texts: list[str]) -> int:

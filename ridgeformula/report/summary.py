@@ -169,10 +169,12 @@ class Summary(StatsmodelsSummary):  # type: ignore[misc]
         )
 
     def as_latex(self) -> str:
-        title = rf"\begin{{center}}\textbf{{{latex.escape(self.title)}}}\end{{center}}"
         notes = [rf"{{\small\raggedright {latex.paragraph(n)}\par}}" for n in self._all_notes]
-        tables = [table.as_latex_tabular() for table in self.tables]
-        return "\n".join([title] * bool(self.title) + tables + notes)
+        tables = "\n".join(table.as_latex_tabular() for table in self.tables)
+        # The title goes with the first table, so that no page ends between them.
+        start = r"\begin{center}"
+        title = rf"\textbf{{{latex.escape(self.title)}}}\\*[1ex]" * bool(self.title)
+        return "\n".join([tables.replace(start, start + title, 1), *notes])
 
     def as_csv(self) -> str:
         title, notes = _csv([[self.title]]), _csv([[note] for note in self._all_notes])
