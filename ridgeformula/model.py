@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -31,7 +30,6 @@ from ridgeformula.design.updating import carried_penalties, labelled, updated_sa
 from ridgeformula.errors import (
     ConstantColumnWarning,
     RidgeError,
-    SingularFitWarning,
     as_penalties,
     as_penalty,
     brief,
@@ -40,15 +38,15 @@ from ridgeformula.errors import (
     listing,
     warn,
 )
+from ridgeformula.fitting import Records, summary_of
 from ridgeformula.progress import showing
-from ridgeformula.record import DataSummary, Record, Training
 from ridgeformula.resampling.splitters import check_dependence
 from ridgeformula.results import MultiResults, RidgeResults
 from ridgeformula.results.names import ModelNames
 from ridgeformula.results.ridge import TableLike
 from ridgeformula.selection.base import Selector, display_grid
 from ridgeformula.selection.kfold import KFold
-from ridgeformula.selection.procedure import Outcome, Procedure, as_seed
+from ridgeformula.selection.procedure import Procedure, as_seed
 
 if TYPE_CHECKING:
     from statsmodels.regression.linear_model import WLS
@@ -353,22 +351,10 @@ class RidgePrK(ModelNames):
         )
         tests, seed = choose_cov_type(self._problem, cov_type, maxlags), as_seed(rng)
         with showing(progress):
-            outcomes = procedure.run_each(self._problems, seed)
-        each = [
-            RidgeResults(self, self._record(problem, outcome, *tests))
-            for problem, outcome in zip(self._problems, outcomes, strict=True)
-        ]
-        if singular := [r._record.fit for r in each if r._record.fit.singular]:
-            _warn_of_singular(singular[0])
-        return each[0] if len(each) == 1 else MultiResults(self, each)
-
-    @cached_property
-    def _problems(self) -> list[Problem]:
-        """One for each response."""
-        count = len(self._design.responses)
-        if count == 1:
-            return [self._problem]
-        return [self._problem.only(slice(at, at + 1), self._sample.only(at)) for at in range(count)]
+            records = Records(
+                self._sample, self._tally, self._problem, procedure, seed, tests
+            ).choose()
+        return RidgeResults(self, records[0]) if len(records) == 1 else MultiResults(self, records)
 
     def _single(self, call: str) -> Problem:
         if len(self._design.responses) > 1:
@@ -380,7 +366,11 @@ class RidgePrK(ModelNames):
         if isinstance(method, KFold) and isinstance(method.folds, str):
             method = replace(method, folds=self._column(method.folds))
         ratio = self._problem.spec.ratio
-        columns = None if blocks is None else block_columns(self._design, blocks, ratio)
+        columns = (
+            None
+            if blocks is None
+            else block_columns(self._design, self._sample.terms, blocks, ratio)
+        )
         return Procedure.of(method, blocks=columns, **options)
 
     def _column(self, name: str) -> pd.Series:
@@ -394,37 +384,6 @@ class RidgePrK(ModelNames):
             )
         frame = as_frame(self._data)
         return frame.iloc[:, positions(column_names(frame), [name], frame)[0]]
-
-    def _summary_of(self, problem: Problem) -> DataSummary:
-        sample, tally = self._sample, self._tally
-        return DataSummary(
-            problem.moments,
-            sample.weighted,
-            sample.roles,
-            problem.rows.log_weight,
-            tally.incomplete,
-            tally.weightless,
-            self._problem.spans_constant,
-            sample.n_groups,
-            sample.n_times,
-            len(self._design.responses),
-        )
-
-    def _record(self, problem: Problem, outcome: Outcome, cov_type: str, lags: int) -> Record:
-        sample, posterior = problem.source, outcome.posterior
-        assert isinstance(sample, Sample)
-        lacks_columns = len(outcome.problem.penalty.penalized) < len(problem.penalty.penalized)
-        unshrunk = problem if lacks_columns else outcome.problem
-        training = Training(sample, outcome.problem, posterior.fit, unshrunk, cov_type, lags)
-        return Record(
-            sample.design,
-            self._summary_of(problem),
-            posterior,
-            outcome.selection,
-            outcome.common is not None,
-            outcome.assessment,
-            training,
-        )
 
     def path(self, ks: ArrayLike | None = None) -> pd.DataFrame:
         """The coefficients at many values of k, one row for each.
@@ -464,7 +423,9 @@ class RidgePrK(ModelNames):
         4.863
         """
         problem = self._single("k_from('glmnet')") if package == "glmnet" else self._problem
-        units = units_per_k(package, self._design, self._summary_of(problem), problem.penalty)
+        units = units_per_k(
+            package, self._design, summary_of(self._sample, self._tally, problem), problem.penalty
+        )
         if np.ndim(value):
             return np.array(as_penalties("value", value)) / units
         return as_penalty("value", value) / units
@@ -515,18 +476,6 @@ def _check_options(
 
 def _given(**roles: object) -> dict[str, Any]:
     return {role: value for role, value in roles.items() if value is not None}
-
-
-def _warn_of_singular(fit: Fit) -> None:
-    if fit.spectrum.n_unpenalized < len(fit.penalty.unpenalized):
-        cause = "Some unpenalised columns are combinations of the others"
-    else:
-        cause = "k is 0 and some columns are combinations of the others"
-    warn(
-        f"{cause}, so this is the minimum-norm fit, and what the data cannot determine has NaN for "
-        "its error.",
-        SingularFitWarning,
-    )
 
 
 def _namespace(eval_env: Any) -> Mapping[str, Any]:

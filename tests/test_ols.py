@@ -39,6 +39,7 @@ def test_a_raw_table_is_not_multiplied_by_position():
     with pytest.raises(RidgeError, match="transform=False"):
         fit.predict(data.to_numpy())
     assert_allclose(fit.predict(fit.model.exog, transform=False), fit.fittedvalues)
+    assert_allclose(fit.predict(fit.model.exog), fit.fittedvalues)
 
 
 @each_weighting

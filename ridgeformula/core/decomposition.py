@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,8 +28,10 @@ class SVD:
     matrix: Floats | None = None
 
     def u(self) -> Floats:
-        if self.left is not None:
-            return self.left
+        return self._u if self.left is None else self.left
+
+    @cached_property
+    def _u(self) -> Floats:
         return self._matrix @ (self.v() * inverse(self.d)[..., None, :])
 
     def v(self) -> Floats:

@@ -36,7 +36,8 @@ def residuals(
     Both are built up from their values at k = 0, so nothing cancels near interpolation.
     Their ratio is the leave-one-out residual.
     """
-    u, shrinkage = rows[:, spectrum.n_unpenalized : -1], least_shrinkage(spectrum, ks).T
+    u = rows[:, spectrum.n_unpenalized : -1]
+    shrinkage = least_shrinkage(spectrum, ks, 1e-14 if ols is None else 1e-30).T
     slack, error = ols or _ols_slack(rows, spectrum)
     errors = u @ (spectrum.c[:, None] * shrinkage)
     errors += error[:, None]

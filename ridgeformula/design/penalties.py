@@ -52,8 +52,10 @@ def penalty_spec(
     )
 
 
-def block_columns(design: Design, blocks: object, ratio: Floats) -> dict[str, Ints]:
-    """Each block's positions among [1, predictors], in the order of the formula."""
+def block_columns(
+    design: Design, order: list[str], blocks: object, ratio: Floats
+) -> dict[str, Ints]:
+    """Each block's positions among [1, predictors], in the `order` of the formula's terms."""
     columns = {term: at[ratio[at] > 0] for term, at in design.term_columns.items()}
     rest = {term: at for term, at in columns.items() if len(at)}
     if isinstance(blocks, str) and blocks == "terms":
@@ -84,7 +86,10 @@ def block_columns(design: Design, blocks: object, ratio: Floats) -> dict[str, In
             f"There are {len(found):,} blocks, and the limit is {MAX_BLOCKS}. Put terms together, "
             "or use individual=True for a penalty for each predictor."
         )
-    return dict(sorted(found.items(), key=lambda block: block[1][0]))
+    rank = np.full(design.width, len(order))
+    for at, term in enumerate(order):
+        rank[columns.get(term, [])] = at
+    return dict(sorted(found.items(), key=lambda block: rank[block[1]].min()))
 
 
 def _names(given: object) -> list[object]:

@@ -46,6 +46,7 @@ class Sample:
     design: Design
     tables: Tables
     roles: dict[str, str]  # the columns of the table that are "weights", "groups" and "time"
+    formula: Formula
     horizon: int = 1
     labels: dict[str, pd.Index] = field(default_factory=dict)  # the distinct groups and times
     codes: dict[str, Ints] = field(default_factory=dict)  # each row's among them, if in memory
@@ -54,7 +55,12 @@ class Sample:
     def learn(
         cls, formula: Formula, tables: Tables, scope: Scope, roles: dict[str, str] | None = None
     ) -> Sample:
-        return cls(learn_design(formula, tables, scope), tables, roles or {})
+        return cls(learn_design(formula, tables, scope), tables, roles or {}, formula)
+
+    @property
+    def terms(self) -> list[str]:
+        """The terms as the formula orders them. patsy puts factors first."""
+        return [":".join(map(self.formula.name, term)) for term in self.formula.terms]
 
     @property
     def weighted(self) -> bool:

@@ -77,9 +77,9 @@ def _from_text(text: str, names: list[str]) -> tuple[Floats, Floats]:
 
 def _name_at(text: str, at: int, names: list[str]) -> tuple[int | None, int]:
     """The longest param whose name starts here, spaces aside, and where it ends."""
-    found = []
+    found, rest = [], "".join(text[at:].split())
     for position, name in enumerate(names):
-        if name[:1] == text[at] and not text[at].isspace():
+        if name[:1] == text[at] and rest.startswith("".join(name.split())) and name[:1].strip():
             spaced = r"\s*".join(map(re.escape, "".join(name.split())))
             if match := re.compile(spaced + r"(?!(?<=\w)[\w.])").match(text, at):
                 found.append((match.end(), match[0] == name, position))

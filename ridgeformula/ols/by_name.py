@@ -40,6 +40,18 @@ class _Data(data.PandasData):  # type: ignore[misc]
     design_info = model_spec  # its name before statsmodels 0.15
 
 
+def _is_design_matrix(design: Design, new: Any) -> bool:
+    """Whether these are rows of the design matrix: by their names, or by their column of ones."""
+    if isinstance(new, pd.DataFrame):
+        return list(new.columns) == design.names and not set(design.columns) <= set(new.columns)
+    if design.offsets or has_names(new) or is_dask(new) or isinstance(new, pd.Series):
+        return False
+    rows = np.atleast_2d(new)
+    if rows.dtype.kind not in "iuf" or rows.shape[1] != len(design.names):
+        return False
+    return design.anchor is None or bool(np.allclose(rows @ design.constant, 1))
+
+
 def _new_rows(design: Design, new: Any) -> tuple[pd.DataFrame, Floats]:
     """The design matrix and the offsets; NaN in a row with a missing value."""
     if is_dask(new):
@@ -98,7 +110,9 @@ class _Predictions:
     def _rows(self, exog: Any, transform: bool) -> tuple[Any, Floats | float]:
         if exog is None:
             return None, self.model.offsets
-        return _new_rows(self.model.design, exog) if transform else (exog, 0.0)
+        if transform and not _is_design_matrix(self.model.design, exog):
+            return _new_rows(self.model.design, exog)
+        return exog, 0.0
 
     @property
     def fittedvalues(self) -> Any:

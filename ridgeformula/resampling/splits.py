@@ -96,8 +96,7 @@ class Stack:
             seen = axes.unpenalized.v()
             unseen = decompose(base - base @ seen @ seen.mT, tolerances[0])
             lost, n_test = unseen.u(), n_test - (unseen.d > 0).sum(axis=1)
-        on_base, on_penalized = _omit(on_base, lost), _omit(on_penalized, lost)
-        return cls(train, test, axes, n_test, on_base, on_penalized, lost)
+        return cls(train, test, axes, n_test, _omit(on_base, lost), _omit(on_penalized, lost), lost)
 
     def responses(self, combination: Floats) -> tuple[Floats, Floats]:
         """A combination of the rotated columns, on each side: (splits, rows, 1)."""

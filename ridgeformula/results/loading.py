@@ -38,7 +38,5 @@ def load(
     True
     """
     records = storage.read(path, namespace or {})
-    each = [RidgeResults(ModelNames(record.design), record) for record in records]
-    if len(each) == 1:
-        return each[0]
-    return MultiResults(ModelNames(storage.joint_design(records)), each)
+    model = ModelNames(storage.joint_design(records))
+    return RidgeResults(model, records[0]) if len(records) == 1 else MultiResults(model, records)

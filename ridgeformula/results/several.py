@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from os import PathLike
 from typing import TYPE_CHECKING, Literal
 
@@ -14,6 +15,8 @@ from ridgeformula import storage
 from ridgeformula.core.arrays import Floats
 from ridgeformula.design.predictor import Predictor
 from ridgeformula.errors import check_count, suggestion
+from ridgeformula.fitting import Records
+from ridgeformula.record import Record
 from ridgeformula.results.names import ModelNames
 from ridgeformula.results.prediction import either
 from ridgeformula.results.response import means, way_back
@@ -38,37 +41,49 @@ class MultiResults(Mapping[str, RidgeResults]):
     np.True_
     """
 
-    def __init__(self, model: ModelNames, each: list[RidgeResults]) -> None:
-        self.model = model
-        self._each = dict(zip(model._design.response_names, each, strict=True))
-        self._records = [results._record for results in each]
+    def __init__(self, model: ModelNames, records: Sequence[Record]) -> None:
+        self.model, self._records = model, records
+        self._positions = {name: at for at, name in enumerate(model._design.response_names)}
+        self._made: dict[str, RidgeResults] = {}
+
+    @property
+    def _together(self) -> tuple[Floats, Floats] | None:
+        """Each response's k and MSEP, if they are known without making its record."""
+        return self._records.together if isinstance(self._records, Records) else None
 
     def __getitem__(self, response: str) -> RidgeResults:
-        if response not in self._each:
-            hint = suggestion(str(response), self._each, "responses")
+        if response not in self._positions:
+            hint = suggestion(str(response), self._positions, "responses")
             raise KeyError(f"There is no response {response!r}. {hint}")
-        return self._each[response]
+        if response not in self._made:
+            record = self._records[self._positions[response]]
+            model = self.model if isinstance(self._records, Records) else ModelNames(record.design)
+            self._made[response] = RidgeResults(model, record)
+        return self._made[response]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._each)
+        return iter(self._positions)
 
     def __len__(self) -> int:
-        return len(self._each)
+        return len(self._positions)
 
     @cached_property
     def _coefficients(self) -> tuple[Floats, Floats]:
         """(columns, responses), and the baselines."""
-        fits = [record.fit for record in self._records]
-        penalty, axes = fits[0].penalty, fits[0].spectrum.axes
-        baselines = np.array([fit.spectrum.baseline for fit in fits])
-        if any(fit.spectrum.axes is not axes for fit in fits):  # each has learnt its own penalties
-            return np.column_stack([fit.coefficients for fit in fits]), baselines
-        d, ks = axes.penalized.d[:, None], np.array([fit.k for fit in fits])
+        if isinstance(self._records, Records) and self._together:
+            spectra = self._records.problem.spectra
+        else:
+            spectra = [record.fit.spectrum for record in self._records]
+        axes, baselines = spectra[0].axes, np.array([one.baseline for one in spectra])
+        if any(one.axes is not axes for one in spectra):  # each has learnt its own penalties
+            return np.column_stack([record.fit.coefficients for record in self._records]), baselines
         base_y, c = (
-            np.array([getattr(f.spectrum, name) for f in fits]).T for name in ("base_y", "c")
+            np.array([one.base_y for one in spectra]).T,
+            np.array([one.c for one in spectra]).T,
         )
-        slopes = axes.penalized.combine(d / (d**2 + ks) * c)
-        return penalty.undo(*axes.coefficients(base_y, slopes)), baselines
+        d = axes.penalized.d[:, None]
+        slopes = axes.penalized.combine(d / (d**2 + self.k.to_numpy()) * c)
+        return self._records[0].fit.penalty.undo(*axes.coefficients(base_y, slopes)), baselines
 
     @property
     def params(self) -> pd.DataFrame:
@@ -80,12 +95,14 @@ class MultiResults(Mapping[str, RidgeResults]):
     @property
     def k(self) -> pd.Series:
         """Each response's ridge parameter."""
-        return pd.Series({name: results.k for name, results in self.items()}, name="k")
+        ks = self._together[0] if self._together else [results.k for results in self.values()]
+        return pd.Series(ks, list(self), name="k", copy=True)
 
     @property
     def msep(self) -> pd.Series:
         """Each response's mean squared error of prediction, over its variance."""
-        return pd.Series({name: results.msep for name, results in self.items()}, name="msep")
+        mseps = self._together[1] if self._together else [one.msep for one in self.values()]
+        return pd.Series(mseps, list(self), name="msep", copy=True)
 
     def predict(
         self,
@@ -106,7 +123,8 @@ class MultiResults(Mapping[str, RidgeResults]):
         coefficients, baselines = self._coefficients
         origin, unseen = first.fit.penalty.origin, averaged(first, unknown)
         predictor = Predictor(self.model._design, coefficients, origin, baselines, unseen)
-        ways = [way_back(record, scale) for record in self._records]
+        records = [first] * len(self) if scale == "formula" else self._records
+        ways = [way_back(record, scale) for record in records]
         if new is not None:
             return means(predictor(new), ways)
         table = first.training.sample.table
@@ -122,7 +140,7 @@ class MultiResults(Mapping[str, RidgeResults]):
         if max_rows is not None:
             check_count("max_rows", max_rows, most=10**9)
         first, rows = self._records[0], []
-        for name, fit in list(self.items())[:max_rows]:
+        for name, fit in islice(self.items(), max_rows):
             known = fit._record.why_unassessed is None
             errors = [number(fit.msep, 3), number(fit.rmsep)] if known else ["", ""]
             rows.append([name, number(fit.k), f"{fit.edf:,.2f}", f"{fit.rsquared:.3f}", *errors])
@@ -141,7 +159,7 @@ class MultiResults(Mapping[str, RidgeResults]):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write all fits to one file, as `RidgeResults.save` does for one."""
-        storage.write(self._records, path)
+        storage.write(list(self._records), path)
 
     def __repr__(self) -> str:
         return f"<MultiResults: {self.model._title}; {len(self):,} responses>"

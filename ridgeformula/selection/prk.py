@@ -142,7 +142,7 @@ class PrK:
     def _settings(self) -> str:
         name = self.statistic if isinstance(self.statistic, str) else "custom statistic"
         parts = [
-            f"{self.n_splits * self.n_reps:,} responses"
+            f"{self.n_splits * self.n_reps:,} bootstrap responses"
             if self.test_size is None
             else f"{self.n_splits} splits x {self.n_reps} responses",
             *([] if self.test_size is None else [f"test share {self.test_size:.3g}"]),

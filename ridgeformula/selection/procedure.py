@@ -15,7 +15,6 @@ from ridgeformula.core.covariance import Covariance
 from ridgeformula.core.fit import Fit
 from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError, as_penalty, brief, check_choice, listing, suggestion
-from ridgeformula.progress import showing, track
 from ridgeformula.resampling.assessment import Assessment, bootstrap_of
 from ridgeformula.selection import METHODS, individual
 from ridgeformula.selection.base import Selection, Selector
@@ -86,16 +85,6 @@ class Procedure:
                 "penalty with penalty_factor= on the model."
             )
         return cls(selector, bool(individual), blocks)
-
-    def run_each(self, problems: list[Problem], seed: int) -> list[Outcome]:
-        """For responses that share their axes."""
-        if len(problems) == 1:
-            return [self.run(problems[0], seed)]
-        outcomes = []
-        for problem in track(problems, "Responses"):
-            with showing(False):
-                outcomes.append(self.run(problem, seed))
-        return outcomes
 
     def run(self, problem: Problem, seed: int) -> Outcome:
         if self.individual:

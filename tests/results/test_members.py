@@ -49,7 +49,6 @@ def test_a_code_for_missing_stands_out_and_the_others_have_statsmodels_cooks_dis
     assert ours[17] > 1e9
 
 
-@pytest.mark.xfail(reason="least_shrinkage adds 1e-14 to a 1 - leverage of 2e-12", strict=False)
 def test_a_code_for_missing_has_statsmodels_cooks_distance(miscoded):
     table, ours, ols = miscoded
     # statsmodels finds that row's 1 - leverage to three digits. A refit gives them all.

@@ -200,7 +200,7 @@ def test_the_callers_data_is_neither_shared_nor_edited(mixed):
         results.get_influence().summary_frame(), expected.get_influence().summary_frame()
     )
     assert_allclose(
-        results.get_prediction().summary_frame(), expected.get_prediction().summary_frame()
+        *(one.get_prediction().summary_frame().astype(float) for one in (results, expected))
     )
 
 
