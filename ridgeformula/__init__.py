@@ -8,6 +8,7 @@
 
 from ridgeformula import datasets, simulation
 from ridgeformula.comparison import compare
+from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import (
     ConstantColumnWarning,
     DroppedRowsWarning,
@@ -25,11 +26,12 @@ from ridgeformula.selection.gcv import GCV
 from ridgeformula.selection.kfold import KFold
 from ridgeformula.selection.prk import PrK
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "GCV",
     "ConstantColumnWarning",
+    "DesignSpec",
     "DroppedRowsWarning",
     "ExtrapolationWarning",
     "KFold",

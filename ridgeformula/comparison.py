@@ -13,7 +13,7 @@ from numpy.random import Generator, default_rng
 from ridgeformula.core.arrays import squares
 from ridgeformula.core.problem import Problem
 from ridgeformula.design.predictor import Predictor
-from ridgeformula.design.spec import Design
+from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError, check_choice, check_count, check_share
 from ridgeformula.model import RidgePrK
 from ridgeformula.progress import showing, track
@@ -83,7 +83,7 @@ class Comparison:
 
     def summary(self) -> Summary:
         """`summary_frame` as a table, with notes on the draws that went wrong."""
-        from ridgeformula.report.summary import Summary, Table, number
+        from ridgeformula.report.summary import Summary, TextTable, number
 
         frame, digits = self.summary_frame(), (3, 3, 3, 2, 3, 2)
         rows = [
@@ -91,7 +91,7 @@ class Comparison:
             for label, row in zip(frame.index, frame.to_numpy(float), strict=True)
         ]
         header = ["", "k", "edf", "median", "std err", "mean", "std err", "wins", "failed"]
-        table = Table(
+        table = TextTable(
             rows, header, [("", 1), ("Median", 2), ("Test MSE / var(y)", 4), ("Draws", 2)]
         )
         notes = ["The standard errors are those of the resampling, for this one data set."]
@@ -229,7 +229,7 @@ def _lacks_something(problem: Problem, whole: Problem) -> bool:
 
 
 def _score(
-    procedure: Procedure, problem: Problem, design: Design, test: Subset, seed: int
+    procedure: Procedure, problem: Problem, design: DesignSpec, test: Subset, seed: int
 ) -> tuple[float, ...]:
     """The test MSE, k, edf, and whether the fit was singular."""
     if not problem.moments.y_variance[0]:

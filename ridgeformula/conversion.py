@@ -9,14 +9,14 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 
 from ridgeformula.core.penalty import Penalty
-from ridgeformula.design.spec import Design, Product
+from ridgeformula.design.spec import DesignSpec, Subterm
 from ridgeformula.errors import RidgeError, check_choice, listing
 from ridgeformula.record import DataSummary
 
 Package: TypeAlias = Literal["glmnet", "sklearn", "statsmodels", "mass"]
 
 
-def units_per_k(package: Package, design: Design, data: DataSummary, penalty: Penalty) -> float:
+def units_per_k(package: Package, design: DesignSpec, data: DataSummary, penalty: Penalty) -> float:
     """The package's penalty that gives the fit of k = 1, or an error with all that prevents it."""
     check_choice("package", package, get_args(Package))
     obstacles = [*_in_coding(package, design, data), *_in_penalty(package, design, data, penalty)]
@@ -24,14 +24,14 @@ def units_per_k(package: Package, design: Design, data: DataSummary, penalty: Pe
         raise RidgeError(f"No single penalty in {package} gives this fit. {' '.join(obstacles)}")
     moments = data.moments
     if package == "glmnet":
-        # It rescales penalty.factor to a mean of 1, over constant columns too.
+        # It rescales penalty.operand to a mean of 1, over constant columns too.
         return float(moments.y_variance[0] ** 0.5 * penalty.ratio[1:].mean()) / moments.weight
     return 1 / moments.weight if package == "statsmodels" else 1.0
 
 
-def _in_coding(package: Package, design: Design, data: DataSummary) -> Iterator[str]:
+def _in_coding(package: Package, design: DesignSpec, data: DataSummary) -> Iterator[str]:
     """Where the package would give the factors other columns, or penalise others of them."""
-    products = [piece for piece in design.pieces if isinstance(piece, Product)]
+    products = [piece for piece in design.pieces if isinstance(piece, Subterm)]
     for product in products:
         if product.skipped is not None:
             yield (
@@ -47,7 +47,7 @@ def _in_coding(package: Package, design: Design, data: DataSummary) -> Iterator[
             f"Without the terms below it, {listing(terms)} has no one coding: add them, by writing "
             "* for the colon."
         )
-    learning = [str(variable.factor) for variable in design.variables if variable.states]
+    learning = [str(variable.operand) for variable in design.variables if variable.states]
     if learning and data.weightless:
         yield (
             f"There, {listing(learning)} would learn from the rows of weight 0 too: drop those "
@@ -55,7 +55,7 @@ def _in_coding(package: Package, design: Design, data: DataSummary) -> Iterator[
         )
 
 
-def _reduced_by_r(product: Product, products: list[Product]) -> bool:
+def _reduced_by_r(product: Subterm, products: list[Subterm]) -> bool:
     """Whether R drops a level that patsy keeps, as it does if an earlier term has all the rest."""
     own = set(product.variables)
     at = next(at for at, other in enumerate(products) if other is product)
@@ -73,7 +73,7 @@ def _reduced_by_r(product: Product, products: list[Product]) -> bool:
 
 
 def _in_penalty(
-    package: Package, design: Design, data: DataSummary, penalty: Penalty
+    package: Package, design: DesignSpec, data: DataSummary, penalty: Penalty
 ) -> Iterator[str]:
     spread, at = data.moments.spread(penalty.intercept), penalty.penalized
     if package != "glmnet" and (penalty.ratio[1:] != 1).any():

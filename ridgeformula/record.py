@@ -13,7 +13,7 @@ from ridgeformula.core.sandwich import ols_covariance
 from ridgeformula.core.serial import durbin_watson
 from ridgeformula.design import extent, retransformation
 from ridgeformula.design.sample import Sample
-from ridgeformula.design.spec import Design
+from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.assessment import Assessment, SavedAssessment
 from ridgeformula.selection.base import Selection
@@ -86,7 +86,7 @@ class SavedTraining:
 
 @dataclass(frozen=True)
 class Record:
-    design: Design  # of one response
+    design: DesignSpec  # of one response
     data: DataSummary
     posterior: Covariance
     selection: Selection

@@ -76,7 +76,7 @@ class Study:
 
     def summary(self) -> Summary:
         """Tables 2 and 3, with estimates and p-values."""
-        from ridgeformula.report.summary import Summary, Table
+        from ridgeformula.report.summary import Summary, TextTable
 
         tables = []
         for outcome in ("logrel", "k"):
@@ -96,7 +96,7 @@ class Study:
                     for name in estimates.index
                 ]
                 header = [outcome, *["estimate", "p-value"] * len(some)]
-                tables.append(Table(rows, header, [("", 1), *((method, 2) for method in some)]))
+                tables.append(TextTable(rows, header, [("", 1), *((method, 2) for method in some)]))
         note = f"Regressions on the factors, coded -1 and +1, over {self._count:,} runs."
         return Summary("Factorial Study", tables, [note])
 

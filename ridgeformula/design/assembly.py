@@ -16,7 +16,7 @@ from ridgeformula.core.batch import Batch
 from ridgeformula.data.columns import Labels
 from ridgeformula.data.table import Table, read_table, require_numbers
 from ridgeformula.design.contrasts import Dummies, columns, sparse_columns
-from ridgeformula.design.spec import Design, Product, Run, Variable, declared_factors
+from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm, Variable, declared_factors
 from ridgeformula.errors import RidgeError, brief, listing
 from ridgeformula.formula.evaluation import evaluate
 from ridgeformula.formula.factors import categorical
@@ -28,12 +28,14 @@ _STANDS_FOR = {"boolean": "number"}
 _WAS_NUMERIC = "A predictor that was numeric in the fit"
 
 
-def read_new(design: Design, frame: pd.DataFrame) -> Table:
+def read_new(design: DesignSpec, frame: pd.DataFrame) -> Table:
     """The complete rows of new data, with each column of the kind that it was in the fit."""
-    factors = declared_factors([variable.factor for variable in design.variables])
-    factors |= {v.factor for v in design.variables if isinstance(v.factor, str) and v.levels}
-    operands = [variable.factor for variable in design.variables + design.offsets]
-    plain = (name for piece in design.pieces if isinstance(piece, Run) for name in piece.columns)
+    factors = declared_factors([variable.operand for variable in design.variables])
+    factors |= {v.operand for v in design.variables if isinstance(v.operand, str) and v.levels}
+    operands = [variable.operand for variable in design.variables + design.offsets]
+    plain = (
+        name for piece in design.pieces if isinstance(piece, PlainColumns) for name in piece.columns
+    )
     gaps = term_gaps(expressions(operands), chain(plain, operands), design.scope)
     table = read_table([(frame, design.columns)], factors, computed=gaps)
     for name, kind in design.kinds.items() if len(table) else ():
@@ -53,7 +55,7 @@ def read_new(design: Design, frame: pd.DataFrame) -> Table:
 
 
 def assemble(
-    design: Design, table: Table, response: bool = True, unseen: Mapping[int, int] | None = None
+    design: DesignSpec, table: Table, response: bool = True, unseen: Mapping[int, int] | None = None
 ) -> Batch:
     """The table's rows ``[1, predictors, responses]``, or without those, built when they are read.
 
@@ -61,14 +63,18 @@ def assemble(
     Without one, an unseen level is an error.
     """
     responses = design.responses if response else []
-    plain = [v.factor for v in responses if v.factor in table.where and not design.offsets]
+    plain = [v.operand for v in responses if v.operand in table.where and not design.offsets]
     # Responses that are plain columns are copied like any others.
     pieces = (
-        [*design.pieces, Run(plain)] if plain and len(plain) == len(responses) else design.pieces
+        [*design.pieces, PlainColumns(plain)]
+        if plain and len(plain) == len(responses)
+        else design.pieces
     )
     computed = [] if len(pieces) > len(design.pieces) else responses
     table = _with_numbers(table, pieces)
-    found = [_positions(piece, table) if isinstance(piece, Run) else None for piece in pieces]
+    found = [
+        _positions(piece, table) if isinstance(piece, PlainColumns) else None for piece in pieces
+    ]
     width = design.width + len(responses)
 
     def blocks(rows: Any, sparse: bool) -> Iterator[Floats | Sparse]:
@@ -86,7 +92,7 @@ def assemble(
             for at, variable in enumerate(design.variables)
         ]
         for piece, at in zip(pieces, found, strict=True):
-            if isinstance(piece, Product):
+            if isinstance(piece, Subterm):
                 yield (_multiply_sparse if sparse else _multiply)(piece, values)
             elif part.sparse is None:
                 yield numbers[at]
@@ -117,11 +123,11 @@ def assemble(
     )
 
 
-def _with_numbers(table: Table, pieces: list[Run | Product]) -> Table:
+def _with_numbers(table: Table, pieces: list[PlainColumns | Subterm]) -> Table:
     """With a numeric form of the plain columns that came as booleans or as numeric categories."""
     if not table.labels:
         return table
-    runs = (piece.columns for piece in pieces if isinstance(piece, Run))
+    runs = (piece.columns for piece in pieces if isinstance(piece, PlainColumns))
     names = [name for run in runs for name in run if name not in table.where]
     if not names:
         return table
@@ -132,16 +138,16 @@ def _with_numbers(table: Table, pieces: list[Run | Product]) -> Table:
     )
 
 
-def _positions(run: Run, table: Table) -> slice | Ints:
+def _positions(run: PlainColumns, table: Table) -> slice | Ints:
     found = list(map(table.where.__getitem__, run.columns))
     span = range(found[0], found[0] + len(found))
     return slice(span.start, span.stop) if found == list(span) else np.array(found)
 
 
-def _mostly_zeros(design: Design, table: Table) -> bool:
+def _mostly_zeros(design: DesignSpec, table: Table) -> bool:
     thin = 0 if table.sparse is None else table.sparse.shape[1]
     for piece in design.pieces:
-        if isinstance(piece, Product):
+        if isinstance(piece, Subterm):
             dummies = [c.n_levels for c in piece.contrasts if isinstance(c, Dummies)]
             thin += piece.width * (prod(dummies) > 15)
     return thin > max(_LEAST_SPARSE, design.width / 2) and len(table) > _LEAST_SPARSE
@@ -153,38 +159,38 @@ def _beside(blocks: list[Floats | Sparse]) -> Sparse:
     return hstack([csr_array(b.T) if isinstance(b, np.ndarray) else b for b in blocks], "csr")
 
 
-def offset(design: Design, table: Table) -> Floats:
+def offset(design: DesignSpec, table: Table) -> Floats:
     """The sum of the offsets in each row."""
     parts = (_numbers(design, variable, table, "The offset") for variable in design.offsets)
     return sum(parts, np.zeros(len(table)))
 
 
-def _numbers(design: Design, variable: Variable, table: Table, role: str) -> Floats:
-    if isinstance(variable.factor, str):
-        return table.numeric(variable.factor, role)
-    value = evaluate(variable.factor, table, design.scope, variable.states)
+def _numbers(design: DesignSpec, variable: Variable, table: Table, role: str) -> Floats:
+    if isinstance(variable.operand, str):
+        return table.numeric(variable.operand, role)
+    value = evaluate(variable.operand, table, design.scope, variable.states)
     column = value if isinstance(value, Labels) else value[0]
-    return require_numbers(column, str(variable.factor), table.index, role)
+    return require_numbers(column, str(variable.operand), table.index, role)
 
 
-def _value(design: Design, variable: Variable, table: Table) -> Floats | Labels:
-    value = evaluate(variable.factor, table, design.scope, variable.states)
+def _value(design: DesignSpec, variable: Variable, table: Table) -> Floats | Labels:
+    value = evaluate(variable.operand, table, design.scope, variable.states)
     if isinstance(value, Labels) == (variable.levels is None):
         raise RidgeError(
-            f"{variable.factor} held {'labels' if variable.levels else 'numbers'} in the fit and "
+            f"{variable.operand} held {'labels' if variable.levels else 'numbers'} in the fit and "
             "does not here. Give its columns the types that they had."
         )
     return value
 
 
-def _numeric(design: Design, variable: Variable, table: Table) -> Floats:
+def _numeric(design: DesignSpec, variable: Variable, table: Table) -> Floats:
     """(columns, rows)."""
-    if isinstance(variable.factor, str):
-        return table.numeric(variable.factor, _WAS_NUMERIC)[None]
+    if isinstance(variable.operand, str):
+        return table.numeric(variable.operand, _WAS_NUMERIC)[None]
     return cast(Floats, _value(design, variable, table))
 
 
-def level_codes(design: Design, at: int, table: Table, unseen: int | None) -> Ints:
+def level_codes(design: DesignSpec, at: int, table: Table, unseen: int | None) -> Ints:
     """Each row's level of a variable. An unseen one gets the code `unseen`, or is an error."""
     variable = design.variables[at]
     value, levels = cast(Labels, _value(design, variable, table)), variable.levels or []
@@ -195,14 +201,14 @@ def level_codes(design: Design, at: int, table: Table, unseen: int | None) -> In
         return np.where(codes < 0, unseen, codes)
     row = int(codes.argmin())
     raise RidgeError(
-        f"{variable.factor} has the level {brief(value.values[value.codes[row]])} in row "
+        f"{variable.operand} has the level {brief(value.values[value.codes[row]])} in row "
         f"{brief(table.index[row])}, which the fit has not seen. The known levels are "
         f"{listing(levels, 20)}. If the factor is penalised, unknown='average' predicts a new "
         "level by their mean. Otherwise recode that row, or leave it out."
     )
 
 
-def _multiply(product: Product, values: list[Any]) -> Floats:
+def _multiply(product: Subterm, values: list[Any]) -> Floats:
     result = None
     for at, contrast in zip(product.variables, product.contrasts, strict=True):
         block = values[at] if contrast is None else columns(contrast, values[at])
@@ -211,7 +217,7 @@ def _multiply(product: Product, values: list[Any]) -> Floats:
     return result if product.skipped is None else np.delete(result, product.skipped, axis=0)
 
 
-def _multiply_sparse(product: Product, values: list[Any]) -> Sparse:
+def _multiply_sparse(product: Subterm, values: list[Any]) -> Sparse:
     from scipy.sparse import csr_array
 
     result = None

@@ -18,7 +18,7 @@ from ridgeformula.core.arrays import Floats
 from ridgeformula.data.table import Table, read_table
 from ridgeformula.design.assembly import assemble, read_new
 from ridgeformula.design.contrasts import Contrast, Dummies
-from ridgeformula.design.spec import Design, Product, Run, declared_factors
+from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm, declared_factors
 from ridgeformula.design.survey import Tables
 from ridgeformula.formula.expression import columns_of
 from ridgeformula.formula.factors import categorical
@@ -37,7 +37,7 @@ class Averages:
     @classmethod
     def of(
         cls,
-        design: Design,
+        design: DesignSpec,
         means: Floats,
         settings: pd.DataFrame,
         tables: Callable[[str], Tables],
@@ -49,14 +49,14 @@ class Averages:
         """
         watched = set(settings.columns) if varying is None else {varying}
         offsets = [
-            Product(f"offset({offset.factor})", [at], [None], [1])
+            Subterm(f"offset({offset.operand})", [at], [None], [1])
             for at, offset in enumerate(design.offsets, len(design.variables))
         ]
         design = replace(design, variables=design.variables + design.offsets, offsets=[])
         block = partial(_block, design, means, settings, tables)
         blocks: list[tuple[int, Block]] = []
         for piece, _, first in design.positions:
-            if isinstance(piece, Run):
+            if isinstance(piece, PlainColumns):
                 blocks += [
                     (first + piece.columns.index(name), partial(_plain, settings[name]))
                     for name in watched.intersection(piece.columns)
@@ -79,16 +79,16 @@ def _plain(values: pd.Series, at: slice) -> Floats:
     return values.to_numpy(float)[None, at]
 
 
-def _inputs(design: Design, variables: Collection[int]) -> set[str]:
-    return {name for at in variables for name in columns_of(design.variables[at].factor)}
+def _inputs(design: DesignSpec, variables: Collection[int]) -> set[str]:
+    return {name for at in variables for name in columns_of(design.variables[at].operand)}
 
 
-def _part(design: Design, product: Product, places: list[int]) -> Design:
+def _part(design: DesignSpec, product: Subterm, places: list[int]) -> DesignSpec:
     """A design whose only term is the product of some of a term's variables."""
     variables = [product.variables[at] for at in places]
     contrasts, widths = [product.contrasts[i] for i in places], [product.widths[i] for i in places]
     piece, inputs = (
-        Product(product.term, list(range(len(places))), contrasts, widths),
+        Subterm(product.term, list(range(len(places))), contrasts, widths),
         _inputs(design, variables),
     )
     return replace(
@@ -102,11 +102,11 @@ def _part(design: Design, product: Product, places: list[int]) -> Design:
 
 
 def _block(
-    design: Design,
+    design: DesignSpec,
     means: Floats,
     settings: pd.DataFrame,
     tables: Callable[[str], Tables],
-    product: Product,
+    product: Subterm,
 ) -> Block:
     inputs, given = [_inputs(design, [at]) for at in product.variables], set(settings.columns)
     fixed = [at for at, names in enumerate(inputs) if names <= given]
@@ -135,14 +135,16 @@ def _block(
     return block
 
 
-def _known_mean(design: Design, means: Floats, product: Product, free: list[int]) -> Floats | None:
+def _known_mean(
+    design: DesignSpec, means: Floats, product: Subterm, free: list[int]
+) -> Floats | None:
     """The mean (columns, 1) of a product of variables, if a term of the design tells it."""
     variables, contrasts = (
         [product.variables[i] for i in free],
         [product.contrasts[i] for i in free],
     )
     for piece, _, first in design.positions:
-        if isinstance(piece, Run) or not set(variables) <= set(piece.variables):
+        if isinstance(piece, PlainColumns) or not set(variables) <= set(piece.variables):
             continue
         found = means[first : first + piece.width]
         codings = dict(zip(piece.variables, piece.contrasts, strict=True))
@@ -181,7 +183,7 @@ def _shares(contrast: Contrast, skipped: int | None, means: Floats) -> Floats | 
     return shares if rank == count else None
 
 
-def _mean(design: Design, settings: pd.DataFrame, tables: Tables) -> Floats:
+def _mean(design: DesignSpec, settings: pd.DataFrame, tables: Tables) -> Floats:
     """The mean (columns, settings) of a design's columns over the rows; one if nothing is set."""
     if not settings.shape[1]:
         sums = tables.fold(partial(_sums, design), operator.add)[:, None]
@@ -190,7 +192,7 @@ def _mean(design: Design, settings: pd.DataFrame, tables: Tables) -> Floats:
     return sums[1:] / sums[0]
 
 
-def _sums(design: Design, table: Table) -> Floats:
+def _sums(design: DesignSpec, table: Table) -> Floats:
     """The weighted sums of ``[1, predictors]``."""
     batch, sums = assemble(design, table, False).unweighted(), np.zeros(design.width)
     weights = np.ones(len(table)) if table.weights is None else table.weights
@@ -199,12 +201,12 @@ def _sums(design: Design, table: Table) -> Floats:
     return sums
 
 
-def _sums_when_set(design: Design, settings: pd.DataFrame, table: Table) -> Floats:
+def _sums_when_set(design: DesignSpec, settings: pd.DataFrame, table: Table) -> Floats:
     sums = np.zeros((design.width, len(settings)))
     if not len(table):
         return sums
     names = [name for name in design.columns if name not in settings]
-    declared = declared_factors([variable.factor for variable in design.variables])
+    declared = declared_factors([variable.operand for variable in design.variables])
     given = read_table([(settings, list(settings.columns))], declared)
     for name in design.orders.keys() & given.labels.keys():
         ordered = categorical(given.labels[name], levels=design.orders[name])

@@ -18,10 +18,10 @@ from ridgeformula.core.arrays import Floats
 from ridgeformula.core.memory import require_memory
 from ridgeformula.core.rows import require_room
 from ridgeformula.design.contrasts import Contrast, Dummies, as_contrast
-from ridgeformula.design.spec import Product, Run, Variable
+from ridgeformula.design.spec import PlainColumns, Subterm, Variable
 from ridgeformula.design.survey import Finding
 from ridgeformula.errors import RidgeError, listing
-from ridgeformula.formula.expression import Factor
+from ridgeformula.formula.expression import Operand
 from ridgeformula.formula.parsing import Formula, Term, require_size
 
 MAX_CROSSED = 8  # factors with levels in one term; patsy's work doubles with each
@@ -30,7 +30,7 @@ _MANY_LEVELS = 100
 
 @dataclass(frozen=True)
 class Coding:
-    pieces: list[Run | Product]
+    pieces: list[PlainColumns | Subterm]
     names: list[str]
     anchor: int | None
     constant: Floats
@@ -40,7 +40,7 @@ def code(
     formula: Formula, variables: list[Variable], findings: list[Finding], n_rows: int
 ) -> Coding:
     """Code the terms. A factor that is no variable is a plain numeric column, in no other term."""
-    number = {variable.factor: at for at, variable in enumerate(variables)}
+    number = {variable.operand: at for at, variable in enumerate(variables)}
     size = _checked_size(formula.terms, variables, findings, number)
     require_room(n_rows, 2 + size, sparse=any(variable.levels for variable in variables))
     # patsy sees one row of stand-ins, and one stand-in for each run of plain columns.
@@ -52,22 +52,22 @@ def code(
         else C(variable.levels[:1], finding.contrast, variable.levels)
         for at, (variable, finding) in enumerate(zip(variables, findings, strict=True))
     }
-    meanings: dict[Any, Run | Term] = {}
+    meanings: dict[Any, PlainColumns | Term] = {}
     start = 0
     for coded, heads in groupby(formula.heads, key=number.__contains__):
         run: list[Any] = list(heads)
         terms, start = formula.terms[start : start + len(run)], start + len(run)
         if not coded:
             row[key := f"run {len(meanings)}"] = np.zeros(1)
-            meanings[patsy.Term([patsy.LookupFactor(key)])] = Run(run)
+            meanings[patsy.Term([patsy.LookupFactor(key)])] = PlainColumns(run)
         else:
             for term in terms:
                 meanings[patsy.Term([patsy.LookupFactor(str(number[f])) for f in term])] = term
-    pieces: list[Run | Product] = []
+    pieces: list[PlainColumns | Subterm] = []
     names = ["Intercept"] if formula.intercept else []
     for stand_in, subterms in _patsy_codings(meanings, row, formula, variables):
         meaning = meanings[stand_in]
-        if isinstance(meaning, Run):
+        if isinstance(meaning, PlainColumns):
             pieces.append(meaning)
             names += map(formula.name, meaning.columns) if formula.aliases else meaning.columns
             continue
@@ -91,7 +91,7 @@ def code(
 
 
 def _patsy_codings(
-    meanings: dict[Any, Run | Term],
+    meanings: dict[Any, PlainColumns | Term],
     row: dict[str, Any],
     formula: Formula,
     variables: list[Variable],
@@ -109,7 +109,7 @@ def _patsy_codings(
         IndexError,
         AssertionError,
     ) as error:
-        factors = [f"{v.factor} has the levels {listing(v.levels)}" for v in variables if v.levels]
+        factors = [f"{v.operand} has the levels {listing(v.levels)}" for v in variables if v.levels]
         raise RidgeError(
             f"A contrast does not suit its factor: {error}. {'; '.join(factors[:5])}. "
             "Use Treatment, Sum, Helmert, Diff, Poly, or a matrix with a row for each level."
@@ -119,7 +119,7 @@ def _patsy_codings(
 
 def _product(
     term: str, subterm: Any, formula: Formula, variables: list[Variable], findings: list[Finding]
-) -> tuple[Product, list[str]]:
+) -> tuple[Subterm, list[str]]:
     """A subterm, and the names of its columns."""
     used = [int(factor.name()) for factor in subterm.factors]
     contrasts: list[Contrast | None] = []
@@ -134,9 +134,9 @@ def _product(
             contrast, suffixes = as_contrast(coded.matrix), coded.column_suffixes
         contrasts.append(contrast)
         widths.append(len(suffixes))
-        label = ":" * (at != used[0]) + formula.name(variables[at].factor)
+        label = ":" * (at != used[0]) + formula.name(variables[at].operand)
         names = [name + label + suffix for suffix in suffixes for name in names]
-    return Product(term, used, contrasts, widths), names
+    return Subterm(term, used, contrasts, widths), names
 
 
 def _has_many_dummies(variable: Variable, finding: Finding) -> bool:
@@ -154,7 +154,7 @@ def _dummies(variable: Variable, finding: Finding, full: bool) -> tuple[Contrast
         reference = levels.index(reference)
     elif not isinstance(reference or 0, int) or not -len(levels) <= (reference or 0) < len(levels):
         raise RidgeError(
-            f"The reference {reference!r} is no level of {variable.factor}, which has "
+            f"The reference {reference!r} is no level of {variable.operand}, which has "
             f"{listing(levels)}."
         )
     dummies = Dummies(len(levels), None if full else (reference or 0) % len(levels))
@@ -164,7 +164,10 @@ def _dummies(variable: Variable, finding: Finding, full: bool) -> tuple[Contrast
 
 
 def _checked_size(
-    terms: list[Term], variables: list[Variable], findings: list[Finding], number: dict[Factor, int]
+    terms: list[Term],
+    variables: list[Variable],
+    findings: list[Finding],
+    number: dict[Operand, int],
 ) -> int:
     """The least number of predictors, known before patsy builds its contrasts and names."""
     if not variables:
@@ -194,9 +197,9 @@ def _find_intercept(coding: Coding) -> Coding:
     """Let a fully coded factor count as the intercept, if there is one."""
     start = 0
     for at, piece in enumerate(coding.pieces):
-        contrasts = piece.contrasts if isinstance(piece, Product) else [None]
+        contrasts = piece.contrasts if isinstance(piece, Subterm) else [None]
         full = [c for c in contrasts if c is not None and c.shape[0] == c.shape[1]]
-        if isinstance(piece, Product) and len(full) == len(contrasts):
+        if isinstance(piece, Subterm) and len(full) == len(contrasts):
             parts = [_making_ones(contrast) for contrast in reversed(full)]
             weights = reduce(np.kron, parts)
             if weights.any():

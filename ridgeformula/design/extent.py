@@ -14,20 +14,20 @@ from ridgeformula.core.problem import Problem
 from ridgeformula.data.table import Table
 from ridgeformula.design.predictor import Predictor
 from ridgeformula.design.sample import Sample
-from ridgeformula.design.spec import Design
+from ridgeformula.design.spec import DesignSpec
 
 MARGIN = 1.5  # a row is outside if a squared distance is over this times the largest in training
 _WORK = 2e9  # products to spend on the leverages of a table; beyond that, rows are sampled
 
 
-def shaped_columns(design: Design) -> list[str]:
+def shaped_columns(design: DesignSpec) -> list[str]:
     """The columns that are transformed or interacted, and are not just the levels of a factor."""
     names = []
     for variable in design.variables + design.offsets:
-        if not isinstance(variable.factor, str):
-            names += [name for name, as_factor in variable.factor.inputs if not as_factor]
+        if not isinstance(variable.operand, str):
+            names += [name for name, as_factor in variable.operand.inputs if not as_factor]
         elif variable.levels is None:
-            names.append(variable.factor)
+            names.append(variable.operand)
     return list(dict.fromkeys(names))
 
 

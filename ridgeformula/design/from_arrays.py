@@ -22,7 +22,7 @@ from ridgeformula.data.guesses import warn_of_shifted_columns
 from ridgeformula.data.sparse import is_sparse, sparse_frame
 from ridgeformula.data.table import read_table
 from ridgeformula.design.sample import OneTable, Sample
-from ridgeformula.design.spec import Design
+from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError
 from ridgeformula.formula.parsing import Formula
 from ridgeformula.formula.scope import Scope
@@ -150,14 +150,14 @@ def _named(matrix: Any, names: list[str]) -> pd.DataFrame:
     return pd.DataFrame(matrix, columns=columns, copy=False)
 
 
-def _name_intercept(design: Design, ones: str, names: list[str]) -> Design:
+def _name_intercept(design: DesignSpec, ones: str, names: list[str]) -> DesignSpec:
     """Give the intercept the name and the place of the user's column of ones."""
     at = 0 if design.variables else names.index(ones)
     params = [*design.names[1 : at + 1], ones, *design.names[at + 1 :]]
     return replace(design, names=params, anchor=at, constant=np.roll(design.constant, at))
 
 
-def new_frame(data: Any, design: Design) -> pd.DataFrame:
+def new_frame(data: Any, design: DesignSpec) -> pd.DataFrame:
     """New rows as a frame. Only a model from arrays takes them without names, by position."""
     if isinstance(data, pd.Series):
         needed = design.columns

@@ -9,7 +9,7 @@ import numpy as np
 from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.core.penalty import PenaltySpec, Standardize
 from ridgeformula.design.recoding import pools, recoding
-from ridgeformula.design.spec import Design
+from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError, as_penalty, brief, suggestion
 
 MAX_BLOCKS = 200
@@ -17,7 +17,7 @@ _WIDEST_FACTOR = 1e12
 
 
 def penalty_spec(
-    design: Design,
+    design: DesignSpec,
     unpenalized: object,
     penalty_factor: object,
     standardize: Standardize,
@@ -53,7 +53,7 @@ def penalty_spec(
 
 
 def block_columns(
-    design: Design, order: list[str], blocks: object, ratio: Floats
+    design: DesignSpec, order: list[str], blocks: object, ratio: Floats
 ) -> dict[str, Ints]:
     """Each block's positions among [1, predictors], in the `order` of the formula's terms."""
     columns = {term: at[ratio[at] > 0] for term, at in design.term_columns.items()}
@@ -97,7 +97,7 @@ def _names(given: object) -> list[object]:
     return list(given) if listed else [] if given is None else [given]  # type: ignore[call-overload]
 
 
-def find_term(design: Design, name: object, option: str) -> str:
+def find_term(design: DesignSpec, name: object, option: str) -> str:
     """A term, whatever its spaces, its backticks and the order of its parts. A column's name will
     do for the one term that makes it a factor."""
 

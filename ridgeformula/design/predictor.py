@@ -16,21 +16,21 @@ from ridgeformula.data.frames import column_names, is_dask, positions
 from ridgeformula.data.table import Table
 from ridgeformula.design.assembly import assemble, offset, read_new
 from ridgeformula.design.from_arrays import new_frame
-from ridgeformula.design.spec import Design
+from ridgeformula.design.spec import DesignSpec
 
 
 @dataclass(frozen=True)
 class Predictor:
     """All that a prediction needs. It is small enough to send to each Dask worker."""
 
-    design: Design
+    design: DesignSpec
     coefficients: Floats  # (columns,), or (columns, responses)
     origin: Floats
     baseline: Floats | float
     unseen: Mapping[int, int] | None = None  # as `assemble` takes it
 
     @classmethod
-    def of(cls, design: Design, fit: Fit, unseen: Mapping[int, int] | None = None) -> Predictor:
+    def of(cls, design: DesignSpec, fit: Fit, unseen: Mapping[int, int] | None = None) -> Predictor:
         return cls(design, fit.coefficients, fit.penalty.origin, fit.spectrum.baseline, unseen)
 
     def each_row(self, table: Table, function: Callable[[Floats | Sparse], Floats]) -> Floats:

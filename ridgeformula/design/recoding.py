@@ -17,13 +17,13 @@ import numpy as np
 
 from ridgeformula.core.arrays import Floats, Ints, Sparse
 from ridgeformula.design.contrasts import Contrast, Dummies, sparse_columns
-from ridgeformula.design.spec import Design, Product
+from ridgeformula.design.spec import DesignSpec, Subterm
 
 Entries: TypeAlias = tuple[Ints, Ints, Floats]  # the rows, columns and values of a sparse matrix
 
 
-class _Subterm(NamedTuple):
-    product: Product
+class _Placed(NamedTuple):
+    product: Subterm
     params: Ints  # of all its columns, with the one that the intercept stands in for
     first: int  # its first column among [1, predictors]
     factors: dict[int, Contrast]  # by variable
@@ -44,15 +44,15 @@ class _Subterm(NamedTuple):
         return bool(self.factors and self.product.width and not alone)
 
 
-def _subterms(design: Design) -> list[_Subterm]:
+def _subterms(design: DesignSpec) -> list[_Placed]:
     return [
-        _Subterm(piece, params, first, {
+        _Placed(piece, params, first, {
             variable: contrast
             for variable, contrast in zip(piece.variables, piece.contrasts, strict=True)
             if contrast is not None and _is_regular(contrast)
         })
         for piece, params, first in design.positions
-        if isinstance(piece, Product)
+        if isinstance(piece, Subterm)
     ]  # fmt: skip
 
 
@@ -68,7 +68,7 @@ def _is_regular(contrast: Contrast) -> bool:
     return bool(not matrix.size or np.linalg.matrix_rank(matrix) == matrix.shape[1])
 
 
-def pools(design: Design) -> Ints:
+def pools(design: DesignSpec) -> Ints:
     """For each of [1, predictors], a number that it shares with the other levels' columns in its
     term, or -1. Columns of a spline or a polynomial differ in kind, and are not pooled."""
     pool = np.full(design.width, -1)
@@ -86,7 +86,7 @@ def pools(design: Design) -> Ints:
     return pool
 
 
-def recoding(design: Design) -> Sparse | None:
+def recoding(design: DesignSpec) -> Sparse | None:
     """The square matrix that recodes rows [1, predictors], or None if it changes nothing."""
     subterms = _subterms(design)
     if not any(subterm.pooled for subterm in subterms):
@@ -94,7 +94,7 @@ def recoding(design: Design) -> Sparse | None:
     from scipy.sparse import csr_array
 
     # A fully coded factor spans its contrasts and a constant, so it is home to both.
-    homes: dict[tuple[frozenset[int], frozenset[int]], _Subterm] = {}
+    homes: dict[tuple[frozenset[int], frozenset[int]], _Placed] = {}
     reduced: dict[int, Contrast] = {}
     for subterm in subterms:
         own = {v: contrast for v, contrast in subterm.factors.items() if not _is_full(contrast)}
@@ -132,7 +132,7 @@ def _subsets(items: set[int]) -> Iterator[frozenset[int]]:
 
 
 def _part(
-    subterm: _Subterm, home: _Subterm, varying: frozenset[int], reduced: dict[int, Contrast]
+    subterm: _Placed, home: _Placed, varying: frozenset[int], reduced: dict[int, Contrast]
 ) -> Entries:
     """The part of a subterm's recoded columns that varies with just these factors, in terms of the
     columns of its home: a Kronecker product over the variables of both."""

@@ -19,7 +19,7 @@ from ridgeformula.core.fit import Fit
 from ridgeformula.data.table import Table
 from ridgeformula.design.predictor import Predictor
 from ridgeformula.design.sample import Sample
-from ridgeformula.design.spec import Design
+from ridgeformula.design.spec import DesignSpec
 from ridgeformula.formula.scope import Scope
 
 _BASES = {"log": math.e, "log1p": math.e, "log2": 2.0, "log10": 10.0}
@@ -83,9 +83,9 @@ class Link:
         return total
 
 
-def link_of(design: Design) -> Link | None:
+def link_of(design: DesignSpec) -> Link | None:
     """How the one response is made from its column; None if that is no known transform."""
-    factor = design.responses[0].factor
+    factor = design.responses[0].operand
     if isinstance(factor, str):
         return Link()
     try:

@@ -17,7 +17,7 @@ from ridgeformula.data.table import Table, Tally
 from ridgeformula.design import keys
 from ridgeformula.design.assembly import assemble
 from ridgeformula.design.learning import learn_design
-from ridgeformula.design.spec import Design, Run
+from ridgeformula.design.spec import DesignSpec, PlainColumns
 from ridgeformula.design.survey import Tables
 from ridgeformula.errors import RidgeError
 from ridgeformula.formula.parsing import Formula
@@ -43,7 +43,7 @@ class OneTable:
 class Sample:
     """The `Source` of a model's problem."""
 
-    design: Design
+    design: DesignSpec
     tables: Tables
     roles: dict[str, str]  # the columns of the table that are "weights", "groups" and "time"
     formula: Formula
@@ -95,10 +95,10 @@ class Sample:
             return EPS
         found = [EPS]
         for piece in self.design.pieces:
-            if isinstance(piece, Run):
+            if isinstance(piece, PlainColumns):
                 found += [known.get(name, EPS) for name in piece.columns]
             else:
-                operands = (self.design.variables[at].factor for at in piece.variables)
+                operands = (self.design.variables[at].operand for at in piece.variables)
                 found += [max(known.get(str(name), EPS) for name in operands)] * piece.width
         return np.array(found)
 
@@ -147,12 +147,12 @@ def _with_codes(batch: Batch, codes: dict[str, Ints]) -> Batch:
 
 
 def _on_batch(
-    function: Callable[[Batch], T], design: Design, labels: dict[str, pd.Index], table: Table
+    function: Callable[[Batch], T], design: DesignSpec, labels: dict[str, pd.Index], table: Table
 ) -> T:
     return function(_with_codes(assemble(design, table), keys.codes_among(labels, table)))
 
 
-def _collect(design: Design, stepped: Bools, table: Table) -> tuple[Rows, Tally]:
+def _collect(design: DesignSpec, stepped: Bools, table: Table) -> tuple[Rows, Tally]:
     return collect(assemble(design, table), stepped), table.tally
 
 

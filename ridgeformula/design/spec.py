@@ -11,22 +11,22 @@ import numpy as np
 
 from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.design.contrasts import Contrast
-from ridgeformula.formula.expression import Factor, columns_of
+from ridgeformula.formula.expression import Operand, columns_of
 from ridgeformula.formula.scope import Scope
 from ridgeformula.formula.transforms import State
 
 
 @dataclass(frozen=True)
 class Variable:
-    """A factor that is not a plain numeric column, with what was learnt about it."""
+    """An operand that is not a plain numeric column, with what was learnt about it."""
 
-    factor: Factor
+    operand: Operand
     states: list[State]
     levels: list[Any] | None  # None if it is numeric
 
 
 @dataclass(frozen=True)
-class Run:
+class PlainColumns:
     """Plain numeric columns, each a term of its own, that are copied as one block."""
 
     columns: list[str]
@@ -37,7 +37,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Product:
+class Subterm:
     """One of patsy's subterms: all products of its variables' columns, the first fastest."""
 
     term: str
@@ -52,11 +52,27 @@ class Product:
 
 
 @dataclass(frozen=True)
-class Design:
-    """How a table becomes rows ``[1, predictors, y]``, and their coefficients become `params`.
+class DesignSpec:
+    """How any table becomes a model's design matrix: plain state, learnt from the training rows.
 
-    The predictors are patsy's columns less one, the `anchor`: the intercept, or the first column
-    of a fully coded factor, which the others and the ones make redundant.
+    Attributes
+    ----------
+    formula : str or None
+    names : list of str
+        The columns of the design matrix, which name `params`.
+    response_names : list of str
+
+    Notes
+    -----
+    Inside the package a row is ``[1, predictors, y]``. The predictors are the design matrix's
+    columns less one, the `anchor`: the intercept, or the first column of a fully coded factor,
+    which the others and the ones make redundant.
+
+    Examples
+    --------
+    >>> spec = RidgePrK.from_formula("mort ~ prec + poly(so2, 2)", data).design_spec
+    >>> spec.terms, spec.columns
+    ({'Intercept': [0], 'prec': [1], 'poly(so2, 2)': [2, 3]}, ['prec', 'so2'])
     """
 
     formula: str | None
@@ -64,7 +80,7 @@ class Design:
     response_names: list[str]
     offsets: list[Variable]
     variables: list[Variable]
-    pieces: list[Run | Product]
+    pieces: list[PlainColumns | Subterm]
     names: list[str]  # of the params
     anchor: int | None
     constant: Floats  # the params that make a column of ones; zeros if there is no intercept
@@ -90,22 +106,27 @@ class Design:
 
     @cached_property
     def columns(self) -> list[str]:
-        """The columns that a prediction needs."""
-        plain = [name for piece in self.pieces if isinstance(piece, Run) for name in piece.columns]
+        """The table's columns that a prediction needs."""
+        plain = [
+            name
+            for piece in self.pieces
+            if isinstance(piece, PlainColumns)
+            for name in piece.columns
+        ]
         computed = [
             name
             for variable in self.variables + self.offsets
-            for name in columns_of(variable.factor)
+            for name in columns_of(variable.operand)
         ]
         return list(dict.fromkeys(plain + computed))
 
     @cached_property
-    def positions(self) -> list[tuple[Run | Product, Ints, int]]:
+    def positions(self) -> list[tuple[PlainColumns | Subterm, Ints, int]]:
         """Each piece with its params, and its first column among ``[1, predictors]``."""
         found, first = [], 1
         for piece in self.pieces:
             params = self.others[first - 1 : first - 1 + piece.width]
-            if isinstance(piece, Product) and piece.skipped is not None:
+            if isinstance(piece, Subterm) and piece.skipped is not None:
                 params = np.insert(params, piece.skipped, self.anchor or 0)
             found.append((piece, params, first))
             first += piece.width
@@ -113,13 +134,13 @@ class Design:
 
     @cached_property
     def terms(self) -> dict[str, list[int]]:
-        """The params of each term."""
+        """The positions of each term's columns in `names`."""
         terms: dict[str, list[int]] = {}
-        coded_in_full = any(isinstance(p, Product) and p.skipped is not None for p in self.pieces)
+        coded_in_full = any(isinstance(p, Subterm) and p.skipped is not None for p in self.pieces)
         if self.anchor is not None and not coded_in_full:
             terms[self.names[self.anchor]] = [self.anchor]
         for piece, params, _ in self.positions:
-            if isinstance(piece, Run):
+            if isinstance(piece, PlainColumns):
                 terms.update((self.names[param], [param]) for param in params.tolist())
             else:
                 terms[piece.term] = terms.get(piece.term, []) + params.tolist()
@@ -132,7 +153,7 @@ class Design:
         position[self.others] = np.arange(1, self.width)
         return {term: position[params] for term, params in self.terms.items()}
 
-    def only(self, response: int) -> Design:
+    def only(self, response: int) -> DesignSpec:
         """The design of one response among several."""
         at = slice(response, response + 1)
         return replace(self, responses=self.responses[at], response_names=self.response_names[at])
@@ -160,6 +181,6 @@ class Design:
         return np.insert(rows[:, 1:], self.anchor, anchor, axis=1)
 
 
-def declared_factors(factors: list[Factor]) -> set[str]:
+def declared_factors(factors: list[Operand]) -> set[str]:
     """The columns that stand alone inside C() or its like."""
     return {c for f in factors if not isinstance(f, str) for c, as_factor in f.inputs if as_factor}

@@ -21,7 +21,7 @@ from ridgeformula.formula.evaluation import (
     evaluate,
     is_rowwise,
 )
-from ridgeformula.formula.expression import Expression, Factor
+from ridgeformula.formula.expression import Expression, Operand
 from ridgeformula.formula.factors import in_order, needs_unused_levels
 from ridgeformula.formula.scope import Scope
 from ridgeformula.formula.transforms import State, Transform
@@ -81,26 +81,26 @@ class Finding:
 
 
 def survey(
-    factors: list[Factor], tables: Tables, scope: Scope
-) -> dict[Factor, tuple[list[State], Finding]]:
+    operands: list[Operand], tables: Tables, scope: Scope
+) -> dict[Operand, tuple[list[State], Finding]]:
     """Look at the operands: one pass over the tables, and one more for each nested transform."""
-    states: dict[Factor, list[State]] = {factor: [] for factor in factors}
+    states: dict[Operand, list[State]] = {operand: [] for operand in operands}
     done = {}
-    while pending := [factor for factor in factors if factor not in done]:
+    while pending := [operand for operand in operands if operand not in done]:
         findings = tables.fold(partial(_look, pending, scope, states), _combine)
         if not findings:
             return {}
-        for factor, finding in zip(pending, findings, strict=True):
+        for operand, finding in zip(pending, findings, strict=True):
             if finding.unlearnt is None:
-                done[factor] = states[factor], finding
+                done[operand] = states[operand], finding
                 continue
             transform, summaries = finding.unlearnt
             try:
                 if not summaries:
                     raise ValueError("every value that it would learn from is missing")
-                states[factor] = [*states[factor], transform.learn(summaries)]
+                states[operand] = [*states[operand], transform.learn(summaries)]
             except (ValueError, TypeError) as error:
-                raise RidgeError(f"Cannot evaluate {factor}: {str(error).rstrip('.')}.") from error
+                raise RidgeError(f"Cannot evaluate {operand}: {str(error).rstrip('.')}.") from error
     return done
 
 
@@ -111,42 +111,42 @@ def _combine(first: list[Finding], second: list[Finding]) -> list[Finding]:
 
 
 def _look(
-    factors: list[Factor], scope: Scope, states: dict[Factor, list[State]], table: Table
+    operands: list[Operand], scope: Scope, states: dict[Operand, list[State]], table: Table
 ) -> list[Finding]:
     if not len(table):
         return []
-    return [_with_inputs(_find(f, table, scope, states[f]), f, table, scope) for f in factors]
+    return [_with_inputs(_find(f, table, scope, states[f]), f, table, scope) for f in operands]
 
 
-def _with_inputs(finding: Finding, factor: Factor, table: Table, scope: Scope) -> Finding:
-    if isinstance(factor, str) or finding.unlearnt:
+def _with_inputs(finding: Finding, operand: Operand, table: Table, scope: Scope) -> Finding:
+    if isinstance(operand, str) or finding.unlearnt:
         return finding
     kinds: dict[str, str] = {}
     orders = {}
-    for name, as_factor in factor.inputs:
+    for name, as_factor in operand.inputs:
         if as_factor or table.gaps(name).all():
             continue
         kinds[name] = "number" if name in table.where else table.labels[name].value_kind
         if name not in table.where and table.labels[name].kind == "ordered":
             orders[name] = table.labels[name].values.tolist()
     # Methods and the user's own functions may well be meant for text.
-    texts = computed_text(factor, table) if table.check_data and is_rowwise(factor, scope) else []
+    texts = computed_text(operand, table) if table.check_data and is_rowwise(operand, scope) else []
     censuses = {name: Census.of(table.labels[name], table.index) for name in texts}
     return replace(finding, kinds=kinds, orders=orders, texts=censuses)
 
 
-def _find(factor: Factor, table: Table, scope: Scope, states: list[State]) -> Finding:
-    if isinstance(factor, Expression):
+def _find(operand: Operand, table: Table, scope: Scope, states: list[State]) -> Finding:
+    if isinstance(operand, Expression):
         with suppress(Unlearnt):
-            if not is_rowwise(factor, scope):
-                check_rowwise(factor, table, scope, states)
+            if not is_rowwise(operand, scope):
+                check_rowwise(operand, table, scope, states)
         # One row is enough to learn how wide a numeric term is. An error is better told from all.
         with suppress(Unlearnt, RidgeError):
-            value = evaluate(factor, table.take(slice(1)), scope, states)
+            value = evaluate(operand, table.take(slice(1)), scope, states)
             if not isinstance(value, Labels):
                 return Finding(len(value))
     try:
-        value = evaluate(factor, table, scope, states)
+        value = evaluate(operand, table, scope, states)
     except Unlearnt as stop:
         return Finding(unlearnt=(stop.args[0], stop.args[1]))
     if not isinstance(value, Labels):
@@ -156,12 +156,12 @@ def _find(factor: Factor, table: Table, scope: Scope, states: list[State]) -> Fi
 
 
 def as_variable(
-    factor: Factor, states: list[State], finding: Finding, check_data: bool
+    operand: Operand, states: list[State], finding: Finding, check_data: bool
 ) -> Variable:
     """Settle an operand's levels, if it has any."""
-    census, name = finding.census, str(factor)
+    census, name = finding.census, str(operand)
     if census is None:
-        return Variable(factor, states, None)
+        return Variable(operand, states, None)
     if len(census.counts) > MAX_LEVELS:
         raise RidgeError(
             f"{name} has over {MAX_LEVELS:,} levels, which is the limit. Merge its rare levels."
@@ -175,4 +175,4 @@ def as_variable(
         warn(
             f"{name} has only the level {levels[0]!r}, so it has no effect.", ConstantColumnWarning
         )
-    return Variable(factor, states, levels)
+    return Variable(operand, states, levels)

@@ -25,9 +25,9 @@ from ridgeformula.data.sparse import sparse_frame
 from ridgeformula.data.table import Table
 from ridgeformula.design.from_formula import sample_from_formula
 from ridgeformula.design.sample import Sample
-from ridgeformula.design.spec import Design, Product, Run
+from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm
 from ridgeformula.errors import RidgeError, brief, listing
-from ridgeformula.formula.expression import Factor, UnknownColumn, columns_of
+from ridgeformula.formula.expression import Operand, UnknownColumn, columns_of
 from ridgeformula.formula.parsing import Formula, expressions, factors_in, parse
 from ridgeformula.formula.scope import capture
 from ridgeformula.formula.tokens import Token, lex, spell
@@ -57,7 +57,7 @@ def updated_sample(
         formula = parse(_substituted(design, change), names)
         computed = expressions([*formula.responses, *formula.offsets, *formula.compound])
         # The old functions and constants keep their meaning, wherever update is called.
-        known = {str(v.factor) for v in design.responses + design.offsets + design.variables}
+        known = {str(v.operand) for v in design.responses + design.offsets + design.variables}
         fresh = [
             replace(e, names={n: called for n, called in e.names.items() if n not in design.scope})
             for e in computed
@@ -83,7 +83,7 @@ def updated_sample(
     )
 
 
-def carried_penalties(old: Design, ratio: Floats, new: Design) -> dict[str, float]:
+def carried_penalties(old: DesignSpec, ratio: Floats, new: DesignSpec) -> dict[str, float]:
     """The penalty factors of the old terms that remain, under their new names."""
     if (ratio[1:] == 1).all():
         return {}
@@ -96,7 +96,7 @@ def carried_penalties(old: Design, ratio: Floats, new: Design) -> dict[str, floa
     return {term: factor for term, factor in found.items() if factor != 1}
 
 
-def _quoted(factor: Factor) -> str:
+def _quoted(factor: Operand) -> str:
     if not isinstance(factor, str):
         return factor.text
     parts = factor.split(".")
@@ -105,11 +105,11 @@ def _quoted(factor: Factor) -> str:
     return f"Q({factor!r})" if "`" in factor else f"`{factor}`"
 
 
-def _terms(design: Design) -> dict[str, list[str]]:
+def _terms(design: DesignSpec) -> dict[str, list[str]]:
     """The operands of each term as a formula would spell them, with the dot written out."""
     terms: dict[str, list[str]] = {}
     for piece, params, _ in design.positions:
-        if isinstance(piece, Run):
+        if isinstance(piece, PlainColumns):
             terms |= {
                 design.names[at]: [_quoted(c)] for at, c in zip(params, piece.columns, strict=True)
             }
@@ -118,14 +118,14 @@ def _terms(design: Design) -> dict[str, list[str]]:
     return terms
 
 
-def _operand(design: Design, piece: Product, variable: int) -> str:
-    factor = design.variables[variable].factor
+def _operand(design: DesignSpec, piece: Subterm, variable: int) -> str:
+    factor = design.variables[variable].operand
     column = columns_of(factor)[0]
     is_date = str(factor) == f"I(`{column}`)" and str(factor) not in piece.term  # named bare
     return _quoted(column if is_date else factor)
 
 
-def _substituted(design: Design, change: str) -> str:
+def _substituted(design: DesignSpec, change: str) -> str:
     """The change, with the old sides in place of its dots."""
     tokens = lex(change)
     if _TILDE not in tokens:
@@ -134,7 +134,7 @@ def _substituted(design: Design, change: str) -> str:
         )
     at = tokens.index(_TILDE)
     left, right = tokens[:at] or [_DOT], tokens[at + 1 :]
-    responses = [_quoted(variable.factor) for variable in design.responses]
+    responses = [_quoted(variable.operand) for variable in design.responses]
     response = _joined(responses) if left == [_DOT] else ", ".join(responses)  # as in cbind(., c)
     # patsy sorts the terms. Put them back in the order that the old formula names them.
     atoms = list(map(spell, factors_in(design.formula or "")))
@@ -143,9 +143,9 @@ def _substituted(design: Design, change: str) -> str:
     inner = " + ".join(":".join(term) for term in terms) or "1 - 1"
     start = ""
     if _DOT in right:  # outside the brackets, so that the dot can be crossed
-        coded_in_full = any(isinstance(p, Product) and p.skipped is not None for p in design.pieces)
+        coded_in_full = any(isinstance(p, Subterm) and p.skipped is not None for p in design.pieces)
         start = "0 + " if design.anchor is None or coded_in_full else "1 + "
-        start += "".join(f"offset({_quoted(offset.factor)}) + " for offset in design.offsets)
+        start += "".join(f"offset({_quoted(offset.operand)}) + " for offset in design.offsets)
         start = start.removesuffix("+ ") if right[0] == ("op", "-") else start
     return f"{_text(left, response)} ~ {start}{_text(right, f'({inner})')}"
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ridgeformula.design.spec import Design
+from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError, UnsavedCodeWarning, listing, warn
-from ridgeformula.formula.expression import Expression, parse_factor
+from ridgeformula.formula.expression import Expression, parse_operand
 from ridgeformula.formula.functions import HELPERS
 from ridgeformula.formula.parsing import expressions, factors_in
 from ridgeformula.formula.scope import Scope, is_literal, written
@@ -37,7 +37,7 @@ class _AnyName:
         return True
 
 
-def for_saving(design: Design) -> Design:
+def for_saving(design: DesignSpec) -> DesignSpec:
     """The design with only literals in its scope. Says now what loading will need."""
     _check_syntax(design, "Move it into a function of your own, make it a column, or use pickle")
     constants = Scope({name: value for name, value in design.scope.items() if is_literal(value)})
@@ -52,7 +52,7 @@ def for_saving(design: Design) -> Design:
     return replace(design, scope=Scope(dict.fromkeys(own) | constants))
 
 
-def for_use(design: Design, namespace: Mapping[str, Any]) -> Design:
+def for_use(design: DesignSpec, namespace: Mapping[str, Any]) -> DesignSpec:
     """A design from a file, with the functions that it needs, once it has been found harmless."""
     used = _check_syntax(design, "The file is refused")
     scope = Scope({name: value for name, value in design.scope.items() if value is not None})
@@ -68,14 +68,14 @@ def for_use(design: Design, namespace: Mapping[str, Any]) -> Design:
     return replace(design, scope=scope)
 
 
-def _check_syntax(design: Design, remedy: str) -> list[Expression]:
+def _check_syntax(design: DesignSpec, remedy: str) -> list[Expression]:
     """The expressions that the design evaluates. Those in the formula's text are checked too."""
     used = expressions(
-        variable.factor for variable in (*design.responses, *design.offsets, *design.variables)
+        variable.operand for variable in (*design.responses, *design.offsets, *design.variables)
     )
     # The text is only shown, never run, but a file whose text holds code has been tampered with.
     atoms = factors_in(design.formula) if design.formula else []
-    spelt = expressions(parse_factor(tokens, _AnyName()) for tokens in atoms)
+    spelt = expressions(parse_operand(tokens, _AnyName()) for tokens in atoms)
     for expression in used + spelt:
         beyond = [extra for extra in expression.extras if extra not in _HARMLESS]
         beyond += [name for name in expression.names if name.startswith("__")]

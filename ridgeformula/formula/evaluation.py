@@ -18,7 +18,7 @@ from ridgeformula.data.frames import as_series
 from ridgeformula.data.guesses import Census, misread_input
 from ridgeformula.data.table import Table, require_finite
 from ridgeformula.errors import RidgeError, RidgeWarning, brief
-from ridgeformula.formula.expression import Expression, Factor, columns_of
+from ridgeformula.formula.expression import Expression, Operand, columns_of
 from ridgeformula.formula.interpreter import Interpreter, Value
 from ridgeformula.formula.operators import numeric
 from ridgeformula.formula.scope import Scope, is_literal, is_own
@@ -34,18 +34,20 @@ class _NamedError(RidgeError):
 
 
 def evaluate(
-    factor: Factor, table: Table, scope: Scope, states: Sequence[State]
+    operand: Operand, table: Table, scope: Scope, states: Sequence[State]
 ) -> Floats | Labels:
     """Finite numbers (columns, rows), or labels with none missing."""
-    if isinstance(factor, str):
-        return table.labels[factor] if factor in table.labels else table.numeric(factor, "")[None]
-    value = _run(factor, table, scope, states)
+    if isinstance(operand, str):
+        return (
+            table.labels[operand] if operand in table.labels else table.numeric(operand, "")[None]
+        )
+    value = _run(operand, table, scope, states)
     if isinstance(value, Labels):
         if (value.codes < 0).any():
             row = brief(table.index[value.codes.argmin()])
-            raise RidgeError(f"{factor} has no value in row {row}. Cover it, or leave it out.")
+            raise RidgeError(f"{operand} has no value in row {row}. Cover it, or leave it out.")
     else:
-        require_finite(value, str(factor), table.index)
+        require_finite(value, str(operand), table.index)
     return value
 
 

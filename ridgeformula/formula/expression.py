@@ -43,14 +43,14 @@ class Expression:
         return self.text
 
 
-Factor: TypeAlias = str | Expression  # an operand of a term. A str is a column.
+Operand: TypeAlias = str | Expression  # an operand of a term. A str is a column.
 
 
-def columns_of(factor: Factor) -> list[str]:
-    return [factor] if isinstance(factor, str) else [column for column, _ in factor.inputs]
+def columns_of(operand: Operand) -> list[str]:
+    return [operand] if isinstance(operand, str) else [column for column, _ in operand.inputs]
 
 
-def parse_factor(tokens: Sequence[Token], columns: Container[str]) -> Factor:
+def parse_operand(tokens: Sequence[Token], columns: Container[str]) -> Operand:
     """A column, or the expression that the tokens spell.
 
     Columns never reach Python under their own names, so no name can be code or hide a function.

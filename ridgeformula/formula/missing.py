@@ -11,13 +11,13 @@ import numpy as np
 from ridgeformula.core.arrays import Bools
 from ridgeformula.data.table import Table, TermGaps
 from ridgeformula.formula.evaluation import interpreter
-from ridgeformula.formula.expression import Expression, Factor, columns_of
+from ridgeformula.formula.expression import Expression, Operand, columns_of
 from ridgeformula.formula.interpreter import CHOOSERS, FILLERS, TESTS, words_in
 from ridgeformula.formula.scope import Scope, is_own
 
 
 def term_gaps(
-    expressions: Iterable[Expression], columns: Iterable[Factor], scope: Scope
+    expressions: Iterable[Expression], columns: Iterable[Operand], scope: Scope
 ) -> TermGaps | None:
     """How to find the missing rows of a model with these expressions and these bare columns."""
     expressions = list(expressions)

@@ -20,13 +20,13 @@ from patsy import PatsyError
 from patsy.parse_formula import parse_formula
 
 from ridgeformula.errors import RidgeError, brief
-from ridgeformula.formula.expression import Expression, Factor, columns_of, parse_factor
+from ridgeformula.formula.expression import Expression, Operand, columns_of, parse_operand
 from ridgeformula.formula.tokens import Token, lex, spell
 
 MAX_COLUMNS = 200_000
 MAX_DEPTH = 50
 
-Term: TypeAlias = tuple[Factor, ...]
+Term: TypeAlias = tuple[Operand, ...]
 Terms: TypeAlias = dict[Any, Term]  # keyed so that a:b is b:a
 
 _OPERATORS = {"~", "+", "-", "*", "/", ":", "**", "^"}
@@ -37,30 +37,30 @@ _DOT = [Token("op", ".")]
 @dataclass(frozen=True)
 class Formula:
     text: str | None  # None for a model from arrays
-    responses: list[Factor]
+    responses: list[Operand]
     terms: list[Term]
     intercept: bool
     aliases: dict[Any, str] = field(default_factory=dict)  # other names to show, as for Q("name")
-    offsets: list[Factor] = field(default_factory=list)
+    offsets: list[Operand] = field(default_factory=list)
     named: frozenset[str] = frozenset()  # the bare columns that are spelt out, not only in the dot
 
     @cached_property
-    def heads(self) -> list[Factor]:
+    def heads(self) -> list[Operand]:
         """The first operand of each term."""
         return list(map(itemgetter(0), self.terms))
 
     @cached_property
-    def compound(self) -> list[Factor]:
+    def compound(self) -> list[Operand]:
         """The operands of the terms that are more than one bare column, which are usually few."""
         if set(map(len, self.terms)) == {1} and set(map(type, self.heads)) == {str}:
             return []
         terms = [term for term in self.terms if len(term) > 1 or type(term[0]) is not str]
-        return list(dict.fromkeys(factor for term in terms for factor in term))
+        return list(dict.fromkeys(operand for term in terms for operand in term))
 
-    def name(self, factor: Factor) -> str:
-        return self.aliases.get(factor) or str(factor)
+    def name(self, operand: Operand) -> str:
+        return self.aliases.get(operand) or str(operand)
 
-    def substituted(self, replacements: dict[Factor, Factor]) -> Formula:
+    def substituted(self, replacements: dict[Operand, Operand]) -> Formula:
         """The formula with some operands replaced in all its terms."""
         terms: Terms = {}
         for term in self.terms:
@@ -72,7 +72,7 @@ class Formula:
 class _Offset(NamedTuple):
     """``offset(...)``, while the terms are expanded."""
 
-    operand: Factor
+    operand: Operand
 
 
 @dataclass
@@ -81,8 +81,8 @@ class _Sum:
     intercept: bool | None = None  # None if nothing was said about it
 
 
-def term_key(factors: Iterable[Factor]) -> Any:
-    distinct = frozenset(factors)
+def term_key(operands: Iterable[Operand]) -> Any:
+    distinct = frozenset(operands)
     return next(iter(distinct)) if len(distinct) == 1 else distinct
 
 
@@ -99,24 +99,24 @@ def parse(text: str, names: list[str], left_out: Iterable[str] = ()) -> Formula:
     spelt = [part for atom in atoms[:count] for part in _arguments(atom, "cbind") or [atom]]
     if _DOT in spelt or [] in spelt:
         raise _not_responses(text)
-    responses = [parse_factor(atom, columns) for atom in spelt]
+    responses = [parse_operand(atom, columns) for atom in spelt]
     if len(set(responses)) < len(responses):
         raise RidgeError(f"The left side of {brief(text)} repeats a response. Name each once.")
-    factors = [_operand(atom, columns) for atom in atoms[count:]]
+    operands = [_operand(atom, columns) for atom in atoms[count:]]
     outcomes = list(map(columns_of, responses))
     for name in chain(*outcomes, left_out):
         columns.pop(name, None)
-    total = _Expander([None] * count + factors, columns).expand(right)
+    total = _Expander([None] * count + operands, columns).expand(right)
     aliases = {
-        factor: spell(atom)
-        for factor, atom in zip(responses + factors, spelt + atoms[count:], strict=True)
-        if isinstance(factor, str) and len(atom) > 1
+        operand: spell(atom)
+        for operand, atom in zip(responses + operands, spelt + atoms[count:], strict=True)
+        if isinstance(operand, str) and len(atom) > 1
     }
-    offsets = _take_offsets(total.terms) if any(isinstance(f, _Offset) for f in factors) else []
+    offsets = _take_offsets(total.terms) if any(isinstance(f, _Offset) for f in operands) else []
     terms, intercept = list(total.terms.values()), total.intercept is not False
-    named = frozenset(factor for factor in factors if isinstance(factor, str))
+    named = frozenset(operand for operand in operands if isinstance(operand, str))
     formula = Formula(text, responses, terms, intercept, aliases, offsets, named)
-    used = {column for factor in formula.compound for column in columns_of(factor)}
+    used = {column for operand in formula.compound for column in columns_of(operand)}
     for response, outcome in zip(responses, outcomes, strict=True):
         if outcome and all(column in used or column in total.terms for column in outcome):
             for expression in expressions(formula.compound):
@@ -173,13 +173,13 @@ def _operand(atom: list[Token], columns: Collection[str]) -> Any:
         return None
     match _arguments(atom, "offset"):
         case []:
-            return parse_factor(atom, columns)
+            return parse_operand(atom, columns)
         case [argument] if argument:
-            return _Offset(parse_factor(argument, columns))
+            return _Offset(parse_operand(argument, columns))
     raise RidgeError(f"{spell(atom)} must have one argument, as in offset(log(z)).")
 
 
-def _take_offsets(terms: Terms) -> list[Factor]:
+def _take_offsets(terms: Terms) -> list[Operand]:
     """Remove the offsets from the terms, and return them."""
     found: dict[Any, Any] = {
         key: term for key, term in terms.items() if any(isinstance(f, _Offset) for f in term)
@@ -276,7 +276,7 @@ def require_size(count: int, unit: str) -> None:
 
 @dataclass(frozen=True)
 class _Expander:
-    factors: list[Factor | None]  # by placeholder; None is the dot
+    operands: list[Operand | None]  # by placeholder; None is the dot
     rest: Collection[str]  # what the dot stands for
 
     def expand(self, node: Any, depth: int = 0) -> _Sum:
@@ -303,11 +303,11 @@ class _Expander:
         if node.type in ("ZERO", "ONE"):
             return _Sum({}, node.type == "ONE")
         if node.type == "PYTHON_EXPR":
-            factor = self.factors[int(node.token.extra[1:])]
+            operand = self.operands[int(node.token.extra[1:])]
             return _Sum(
                 dict(zip(self.rest, zip(self.rest), strict=True))
-                if factor is None
-                else {factor: (factor,)}
+                if operand is None
+                else {operand: (operand,)}
             )
         if node.type == "NUMBER":
             raise RidgeError(
@@ -332,7 +332,7 @@ class _Expander:
             return _Sum(_cross(left.values(), right.values()))
         if node.type == "*":
             return _Sum(_extend(left, right, _cross(left.values(), right.values())))
-        whole = tuple(dict.fromkeys(factor for term in left.values() for factor in term))
+        whole = tuple(dict.fromkeys(operand for term in left.values() for operand in term))
         return _Sum(_extend(left, _cross([whole], right.values())))
 
     def _crossable(self, node: Any, depth: int) -> Terms:
@@ -346,7 +346,7 @@ class _Expander:
     def _power(self, base: Terms, base_node: Any, exponent: Any) -> Terms:
         power = exponent.token.extra if exponent.type in ("ONE", "NUMBER") else ""
         lone = (
-            self.factors[int(base_node.token.extra[1:])]
+            self.operands[int(base_node.token.extra[1:])]
             if base_node.type == "PYTHON_EXPR"
             else None
         )
@@ -388,5 +388,5 @@ def _extend(total: Terms, *parts: Terms) -> Terms:
     return total
 
 
-def expressions(factors: Iterable[Factor]) -> list[Expression]:
-    return [factor for factor in factors if isinstance(factor, Expression)]
+def expressions(operands: Iterable[Operand]) -> list[Expression]:
+    return [operand for operand in operands if isinstance(operand, Expression)]

@@ -18,7 +18,7 @@ from ridgeformula.data.frames import is_dask
 from ridgeformula.design.assembly import assemble, offset, read_new
 from ridgeformula.design.from_arrays import has_names, new_frame
 from ridgeformula.design.predictor import spread_out
-from ridgeformula.design.spec import Design
+from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError
 
 _NO_TERMS = (
@@ -40,7 +40,7 @@ class _Data(data.PandasData):  # type: ignore[misc]
     design_info = model_spec  # its name before statsmodels 0.15
 
 
-def _is_design_matrix(design: Design, new: Any) -> bool:
+def _is_design_matrix(design: DesignSpec, new: Any) -> bool:
     """Whether these are rows of the design matrix: by their names, or by their column of ones."""
     if isinstance(new, pd.DataFrame):
         return list(new.columns) == design.names and not set(design.columns) <= set(new.columns)
@@ -52,7 +52,7 @@ def _is_design_matrix(design: Design, new: Any) -> bool:
     return design.anchor is None or bool(np.allclose(rows @ design.constant, 1))
 
 
-def _new_rows(design: Design, new: Any) -> tuple[pd.DataFrame, Floats]:
+def _new_rows(design: DesignSpec, new: Any) -> tuple[pd.DataFrame, Floats]:
     """The design matrix and the offsets; NaN in a row with a missing value."""
     if is_dask(new):
         raise RidgeError("statsmodels predicts rows in memory. Pass new.compute().")
@@ -71,12 +71,12 @@ def _new_rows(design: Design, new: Any) -> tuple[pd.DataFrame, Floats]:
 
 class _Model:
     # statsmodels makes models of this class on some of the columns. Those have no design.
-    design: Design | None = None
+    design: DesignSpec | None = None
     offsets: Floats | float = 0.0  # of the rows; `endog` is the response less these
     groups: pd.Series | None = None
     data: Any
 
-    def attach(self, design: Design, offsets: Floats, groups: pd.Series | None) -> None:
+    def attach(self, design: DesignSpec, offsets: Floats, groups: pd.Series | None) -> None:
         self.design, self.offsets, self.groups = design, offsets, groups
         self.data.__class__ = _Data
 

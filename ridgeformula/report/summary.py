@@ -34,7 +34,7 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value:.{digits - 1 - (digits == 4)}e}"
 
 
-class Table(SimpleTable):  # type: ignore[misc]
+class TextTable(SimpleTable):  # type: ignore[misc]
     """Rows of text that start with a label. With no header, each is two (label, value) pairs.
 
     `groups` are titles over spans of columns. A rule sets the last `footer` rows apart.
@@ -54,7 +54,7 @@ class Table(SimpleTable):  # type: ignore[misc]
         self.footer, self.csv_rows = footer, csv_rows
 
     @classmethod
-    def of_facts(cls, left: Mapping[str, str], right: Mapping[str, str]) -> Table:
+    def of_facts(cls, left: Mapping[str, str], right: Mapping[str, str]) -> TextTable:
         sides = ([(f"{label}:", value) for label, value in side.items()] for side in (left, right))
         return cls([[*a, *b] for a, b in zip_longest(*sides, fillvalue=("", ""))])
 
@@ -140,7 +140,7 @@ class Table(SimpleTable):  # type: ignore[misc]
 class Summary(StatsmodelsSummary):  # type: ignore[misc]
     """A title, tables and notes."""
 
-    def __init__(self, title: str, tables: list[Table], notes: list[str]) -> None:
+    def __init__(self, title: str, tables: list[TextTable], notes: list[str]) -> None:
         super().__init__()
         self.title, self.tables, self.notes = title, tables, notes
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.design.contrasts import columns
-from ridgeformula.design.spec import Product
+from ridgeformula.design.spec import Subterm
 from ridgeformula.record import Record
 from ridgeformula.results.estimates import mean_weight
 
@@ -28,7 +28,7 @@ def variance_components(record: Record) -> pd.DataFrame:
     factors = {
         (first, piece.width): piece.contrasts[0]
         for piece, _, first in record.design.positions
-        if isinstance(piece, Product) and len(piece.contrasts) == 1
+        if isinstance(piece, Subterm) and len(piece.contrasts) == 1
     }
     variances = {}
     for name, at in _blocks(record).items():

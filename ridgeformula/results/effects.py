@@ -15,7 +15,7 @@ from ridgeformula.core.memory import require_memory
 from ridgeformula.design import extent
 from ridgeformula.design.averages import Averages
 from ridgeformula.design.penalties import find_term
-from ridgeformula.design.spec import Design, Product, Run, Variable
+from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm, Variable
 from ridgeformula.design.survey import Tables
 from ridgeformula.errors import RidgeError, brief, check_share, listing, suggestion
 from ridgeformula.formula.constraints import parse_constraints
@@ -112,7 +112,7 @@ def _tables(record: Record, name: str, term: str) -> Tables:
     return record.rows.sample.tables
 
 
-def focus_of(design: Design, name: object) -> Focus:
+def focus_of(design: DesignSpec, name: object) -> Focus:
     """The column or the factor that the user means, by its own name or by that of its term."""
     text = str(name)
     if text not in design.columns:
@@ -120,21 +120,21 @@ def focus_of(design: Design, name: object) -> Focus:
             term = find_term(design, text, "effects")
         except RidgeError:
             known = dict.fromkeys([*design.columns, *design.terms])
-            spelt = [at for at, v in enumerate(design.variables) if str(v.factor) == text]
+            spelt = [at for at, v in enumerate(design.variables) if str(v.operand) == text]
             if spelt:  # a variable that is only in interactions
                 return _focus_on(design, text, spelt)
             hint = suggestion(text, known, "columns and terms")
             raise RidgeError(f"The model has no predictor {text!r}. {hint}") from None
         for piece, params, _ in reversed(design.positions):
-            if isinstance(piece, Product) and piece.term == term:
+            if isinstance(piece, Subterm) and piece.term == term:
                 return _focus_on(design, text, piece.variables)
-            if isinstance(piece, Run) and design.terms[term][0] in params:
+            if isinstance(piece, PlainColumns) and design.terms[term][0] in params:
                 column = piece.columns[params.tolist().index(design.terms[term][0])]
                 return Focus(text, column, None)
         raise RidgeError(f"{text!r} has no effect to show. Name a column or a factor.")
-    users = [at for at, v in enumerate(design.variables) if text in columns_of(v.factor)]
+    users = [at for at, v in enumerate(design.variables) if text in columns_of(v.operand)]
     # The bare column comes first: its levels are its values, which factor(labels=) renames.
-    for at in sorted(users, key=lambda at: design.variables[at].factor != text):
+    for at in sorted(users, key=lambda at: design.variables[at].operand != text):
         variable = design.variables[at]
         if variable.levels is not None and _is_the_column(variable, text):
             alone = len(users) == 1 and text not in _plain_columns(design)
@@ -146,9 +146,9 @@ def focus_of(design: Design, name: object) -> Focus:
     return Focus(text, text, None)
 
 
-def _focus_on(design: Design, name: str, variables: list[int]) -> Focus:
+def _focus_on(design: DesignSpec, name: str, variables: list[int]) -> Focus:
     columns = list(
-        dict.fromkeys(c for at in variables for c in columns_of(design.variables[at].factor))
+        dict.fromkeys(c for at in variables for c in columns_of(design.variables[at].operand))
     )
     variable = design.variables[variables[0]]
     if (
@@ -167,22 +167,24 @@ def _focus_on(design: Design, name: str, variables: list[int]) -> Focus:
 
 def _is_the_column(variable: Variable, column: str) -> bool:
     """Whether a factor is this column, bare or as in C(), and not computed as in cut()."""
-    factor = variable.factor
+    factor = variable.operand
     return factor == column if isinstance(factor, str) else factor.inputs == ((column, True),)
 
 
-def _plain_columns(design: Design) -> set[str]:
-    runs = {name for piece in design.pieces if isinstance(piece, Run) for name in piece.columns}
-    return runs.union(*(columns_of(offset.factor) for offset in design.offsets))
+def _plain_columns(design: DesignSpec) -> set[str]:
+    runs = {
+        name for piece in design.pieces if isinstance(piece, PlainColumns) for name in piece.columns
+    }
+    return runs.union(*(columns_of(offset.operand) for offset in design.offsets))
 
 
-def _columns(design: Design, focus: Focus) -> set[str]:
+def _columns(design: DesignSpec, focus: Focus) -> set[str]:
     if focus.variable is None:
         return {focus.column}
-    return set(columns_of(design.variables[focus.variable].factor))
+    return set(columns_of(design.variables[focus.variable].operand))
 
 
-def _with_levels_set(design: Design, focuses: list[Focus]) -> Design:
+def _with_levels_set(design: DesignSpec, focuses: list[Focus]) -> DesignSpec:
     """With these factors read from columns that hold their levels."""
     variables = list(design.variables)
     for focus in focuses:
@@ -191,7 +193,7 @@ def _with_levels_set(design: Design, focuses: list[Focus]) -> Design:
     return replace(design, variables=variables)
 
 
-def _given(design: Design, at: Any, focuses: list[Focus]) -> dict[str, Any]:
+def _given(design: DesignSpec, at: Any, focuses: list[Focus]) -> dict[str, Any]:
     """The user's values for each column that is set."""
     if not isinstance(at, Mapping):
         return {} if at is None else {focuses[0].column: at}
@@ -272,9 +274,9 @@ def _around_the_mean(record: Record, column: str) -> tuple[float, float] | None:
     """Two standard deviations each way, for a column that is a term as it stands."""
     moments = record.data.moments
     for piece, _, first in record.design.positions:
-        plain: list[Any] = piece.columns if isinstance(piece, Run) else []
-        if isinstance(piece, Product) and piece.widths == [1] and piece.contrasts[0] is None:
-            plain = [record.design.variables[piece.variables[0]].factor]
+        plain: list[Any] = piece.columns if isinstance(piece, PlainColumns) else []
+        if isinstance(piece, Subterm) and piece.widths == [1] and piece.contrasts[0] is None:
+            plain = [record.design.variables[piece.variables[0]].operand]
         if column in plain:
             at = first + plain.index(column)
             mean, reach = moments.x_mean[at], 2 * moments.x_variance[at] ** 0.5

@@ -8,7 +8,7 @@ from ridgeformula.core.arrays import Floats, Ints, chunks, unit_rows
 from ridgeformula.core.covariance import Covariance
 from ridgeformula.core.fit import Fit
 from ridgeformula.core.memory import require_memory
-from ridgeformula.design.spec import Design
+from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import check_share
 from ridgeformula.record import Record
 
@@ -22,11 +22,11 @@ def interval(centre: Floats, errors: Floats, df: float, alpha: float) -> Floats:
     return np.column_stack([centre - half, centre + half])
 
 
-def params(design: Design, fit: Fit) -> Floats:
+def params(design: DesignSpec, fit: Fit) -> Floats:
     return design.to_params(fit.coefficients, fit.penalty.origin, fit.spectrum.baseline)
 
 
-def errors(design: Design, covariance: Covariance, at: Ints | None = None) -> Floats:
+def errors(design: DesignSpec, covariance: Covariance, at: Ints | None = None) -> Floats:
     """The standard errors of the params at these positions, by default of all."""
     size, origin = len(design.names), covariance.fit.penalty.origin
     at = np.arange(size) if at is None else at

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ridgeformula.design.predictor import Predictor
-from ridgeformula.design.spec import Run
+from ridgeformula.design.spec import PlainColumns
 from ridgeformula.errors import check_choice, check_count, check_share
 from ridgeformula.record import Record
 from ridgeformula.report import diagnostics, plots
@@ -74,7 +74,9 @@ def _long_runs(record: Record) -> list[range]:
     runs = []
     for piece, _, first in record.design.positions:
         start = first - 1
-        for _, alike in groupby(piece.columns if isinstance(piece, Run) else (), _without_numbers):
+        for _, alike in groupby(
+            piece.columns if isinstance(piece, PlainColumns) else (), _without_numbers
+        ):
             runs.append(range(start, start := start + len(list(alike))))
     return [run for run in runs if len(run) > _ROWS]
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ridgeformula.design.spec import Design
+from ridgeformula.design.spec import DesignSpec
 
 
 class ModelNames:
     """The `model` of results that were loaded from a file, and the base of `RidgePrK`."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: DesignSpec) -> None:
         self._design = design
 
     @property
@@ -28,16 +28,9 @@ class ModelNames:
         return list(self._design.names)
 
     @property
-    def terms(self) -> dict[str, list[str]]:
-        """The names of each term's coefficients.
-
-        Examples
-        --------
-        >>> RidgePrK.from_formula("mort ~ poly(prec, 2)", data).terms
-        {'Intercept': ['Intercept'], 'poly(prec, 2)': ['poly(prec, 2)[0]', 'poly(prec, 2)[1]']}
-        """
-        names = self._design.names
-        return {term: [names[at] for at in params] for term, params in self._design.terms.items()}
+    def design_spec(self) -> DesignSpec:
+        """Which columns each term has, and which of the table's columns they come from."""
+        return self._design
 
     @property
     def _title(self) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from ridgeformula.core.arrays import Ints
 from ridgeformula.errors import check_count
 from ridgeformula.record import Record
-from ridgeformula.report.summary import Summary, Table, number
+from ridgeformula.report.summary import Summary, TextTable, number
 from ridgeformula.results import estimates, hypotheses
 from ridgeformula.results.components import block_table, variance_components
 
@@ -45,7 +45,7 @@ def method_name(record: Record) -> str:
     return record.selection.method + learnt
 
 
-def _facts(record: Record) -> Table:
+def _facts(record: Record) -> TextTable:
     fit, data, selection, penalty = record.fit, record.data, record.selection, record.fit.penalty
     uncentred = "root mean square" if penalty.standardize else "none"
     left = {
@@ -81,10 +81,10 @@ def _facts(record: Record) -> Table:
     if selection.mse is not None:
         mse = selection.mse / estimates.mean_weight(record)
         right[f"{selection.method} estimate of MSE"] = number(mse)
-    return Table.of_facts(left, right)
+    return TextTable.of_facts(left, right)
 
 
-def _blocks(record: Record) -> Table:
+def _blocks(record: Record) -> TextTable:
     components = variance_components(record)
     cells = {
         name: [f"{count:,}", number(k), f"{edf:,.2f}"]
@@ -94,7 +94,7 @@ def _blocks(record: Record) -> Table:
         [name, *cells.get(name, [""] * 3), number(variance), f"{share:.3f}"]
         for name, (variance, share) in zip(components.index, components.to_numpy(), strict=True)
     ]
-    return Table(rows, ["Block", "columns", "k", "edf", "variance", "share"])
+    return TextTable(rows, ["Block", "columns", "k", "edf", "variance", "share"])
 
 
 def _shown(record: Record, max_rows: int | None) -> Ints:
@@ -110,7 +110,7 @@ def _shown(record: Record, max_rows: int | None) -> Ints:
     return np.sort(np.argsort(np.where(always, -np.inf, -sizes), kind="stable")[:count])
 
 
-def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[Table, list[str]]:
+def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable, list[str]]:
     design, ols = record.design, record.ols
     bounds = [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
     ridge = (
@@ -148,7 +148,7 @@ def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[Table, lis
         for at, column in enumerate(columns)
     ]
     rows = [[design.names[at], *row] for at, *row in zip(shown.tolist(), *cells, strict=True)]
-    return Table(rows, header, groups), notes
+    return TextTable(rows, header, groups), notes
 
 
 def _kind_of_tests(record: Record) -> str:

@@ -134,7 +134,7 @@ class MultiResults(Mapping[str, RidgeResults]):
 
     def summary(self, *, max_rows: int | None = 100) -> Summary:
         """A line for each of the first `max_rows` responses. Each has its own `summary` too."""
-        from ridgeformula.report.summary import Summary, Table, number
+        from ridgeformula.report.summary import Summary, TextTable, number
         from ridgeformula.results.overview import method_name, model_notes
 
         if max_rows is not None:
@@ -154,7 +154,7 @@ class MultiResults(Mapping[str, RidgeResults]):
         notes += [f"There is no MSEP. {first.why_unassessed}"] * bool(first.why_unassessed)
         if len(rows) < len(self):
             notes.append(f"These are the first {len(rows):,}. summary(max_rows=None) shows all.")
-        tables = [Table.of_facts(left, right), Table(rows, header)]
+        tables = [TextTable.of_facts(left, right), TextTable(rows, header)]
         return Summary("Ridge Regression Results", tables, notes)
 
     def save(self, path: str | PathLike[str]) -> None:

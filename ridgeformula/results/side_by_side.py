@@ -69,7 +69,7 @@ def summary_table(
     prec,1.72,1.91
     prec (std err),0.703,0.924
     """
-    from ridgeformula.report.summary import Summary, Table, number
+    from ridgeformula.report.summary import Summary, TextTable, number
 
     check_count("digits", digits, most=15)
     named = _named(fits)
@@ -104,7 +104,7 @@ def summary_table(
     notes.append(f"In parentheses: {'; '.join(which)}.")
     if any(kind.startswith("posterior") for kind in kinds):
         notes.append("A shrunken estimate over its standard error is not a test.")
-    table = Table(shown + footer, header, footer=len(footer), csv_rows=plain + footer)
+    table = TextTable(shown + footer, header, footer=len(footer), csv_rows=plain + footer)
     return Summary("", [table], notes)
 
 

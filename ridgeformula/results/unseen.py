@@ -7,7 +7,7 @@ import numpy as np
 from ridgeformula.core.arrays import Floats
 from ridgeformula.data.table import Table
 from ridgeformula.design.assembly import assemble, level_codes
-from ridgeformula.design.spec import Product
+from ridgeformula.design.spec import Subterm
 from ridgeformula.errors import check_choice
 from ridgeformula.formula.expression import columns_of
 from ridgeformula.record import Record
@@ -23,7 +23,7 @@ def averaged(record: Record, unknown: object) -> dict[int, int]:
     unpenalized = {
         variable
         for piece, _, first in design.positions
-        if isinstance(piece, Product) and piece.width and not record.fit.penalty.ratio[first]
+        if isinstance(piece, Subterm) and piece.width and not record.fit.penalty.ratio[first]
         for variable in piece.variables
     }
     return {
@@ -31,7 +31,7 @@ def averaged(record: Record, unknown: object) -> dict[int, int]:
         for at, variable in enumerate(design.variables)
         if variable.levels is not None
         and at not in unpenalized
-        and (unknown == "average" or columns_of(variable.factor) == [groups])
+        and (unknown == "average" or columns_of(variable.operand) == [groups])
     }
 
 

@@ -17,7 +17,7 @@ from ridgeformula.core.penalty import Penalty, Standardize
 from ridgeformula.core.sandwich import CovType
 from ridgeformula.core.spectrum import PrincipalAxes, Spectrum
 from ridgeformula.design.retransformation import link_of
-from ridgeformula.design.spec import Design
+from ridgeformula.design.spec import DesignSpec
 from ridgeformula.record import DataSummary, Record, SavedTraining
 from ridgeformula.resampling.assessment import SavedAssessment
 from ridgeformula.resampling.curves import Curve
@@ -47,7 +47,7 @@ def read_records(results: Field, namespace: Mapping[str, object]) -> list[Record
     ]
 
 
-def _sample(field: Field, design: Design) -> DataSummary:
+def _sample(field: Field, design: DesignSpec) -> DataSummary:
     """With no moments of a response yet."""
     nobs, roles = field["rows"].integer(1), field["roles"].mapping(Field.text)
     field["roles"].require(set(roles) <= {"weights", "groups", "time"}, "has an unknown role")
@@ -80,7 +80,7 @@ def _pair(field: Field) -> tuple[float, float]:
     return first, second
 
 
-def _decomposition(field: Field, design: Design) -> tuple[Penalty, PrincipalAxes]:
+def _decomposition(field: Field, design: DesignSpec) -> tuple[Penalty, PrincipalAxes]:
     penalty = _penalty(field["penalty"], design)
     base = _svd(field["unpenalized"], len(penalty.unpenalized))
     rest = _svd(field["penalized"], len(penalty.penalized))
@@ -94,7 +94,7 @@ def _svd(field: Field, n_columns: int) -> SVD:
     return SVD(d, None, field["vectors"].floats(n_columns, len(d)))
 
 
-def _penalty(field: Field, design: Design) -> Penalty:
+def _penalty(field: Field, design: DesignSpec) -> Penalty:
     width = design.width
     return Penalty(
         intercept=design.anchor is not None,
@@ -119,7 +119,7 @@ def _recoding(field: Field, width: int) -> Sparse:
 
 
 def _record(
-    field: Field, design: Design, data: DataSummary, nobs: int, shared: Decompositions
+    field: Field, design: DesignSpec, data: DataSummary, nobs: int, shared: Decompositions
 ) -> Record:
     k, chosen = field["k"].number(0, np.inf), field["selection"]
     moments = replace(

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ridgeformula.design.contrasts import Contrast, Dummies, as_contrast
-from ridgeformula.design.spec import Design, Product, Run, Variable
+from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm, Variable
 from ridgeformula.design.vetting import for_saving, for_use
-from ridgeformula.formula.expression import Expression, columns_of, parse_factor
+from ridgeformula.formula.expression import Expression, columns_of, parse_operand
 from ridgeformula.formula.scope import Scope, is_literal, written
 from ridgeformula.formula.tokens import lex
 from ridgeformula.storage.fields import Field
@@ -21,7 +21,7 @@ from ridgeformula.storage.fields import Field
 # A collection whose length nothing else fixes is written as a tuple, which carries its size.
 
 
-def describe_design(design: Design) -> dict[str, Any]:
+def describe_design(design: DesignSpec) -> dict[str, Any]:
     for_saving(design)
     responses = zip(design.response_names, design.responses, strict=True)
     return {
@@ -41,7 +41,7 @@ def describe_design(design: Design) -> dict[str, Any]:
 
 
 def _variable(variable: Variable) -> dict[str, Any]:
-    operand = variable.factor
+    operand = variable.operand
     return {
         "name": str(operand),
         "expression": None if isinstance(operand, str) else _spelling(operand),
@@ -64,8 +64,8 @@ def _spelling(expression: Expression) -> str:
     return " ".join(words)
 
 
-def _term(piece: Run | Product) -> dict[str, Any]:
-    if isinstance(piece, Run):
+def _term(piece: PlainColumns | Subterm) -> dict[str, Any]:
+    if isinstance(piece, PlainColumns):
         return {"kind": "columns", "columns": list(piece.columns)}
     parts = zip(piece.variables, piece.widths, piece.contrasts, strict=True)
     return {
@@ -83,12 +83,12 @@ def _term(piece: Run | Product) -> dict[str, Any]:
     }
 
 
-def read_design(spec: Field, namespace: Mapping[str, object]) -> Design:
+def read_design(spec: Field, namespace: Mapping[str, object]) -> DesignSpec:
     """The design of all responses, with the user's functions, once it has been found harmless."""
     names, responses = spec["coefficient_names"].names(), spec["responses"].items()
     variables = [_read_variable(item) for item in spec["variables"].items()]
     constants = spec["constants"].mapping(_read_constant)
-    design = Design(
+    design = DesignSpec(
         formula=spec["formula"].optional(Field.text),
         responses=[_read_variable(item["variable"]) for item in responses],
         response_names=[item["name"].text() for item in responses],
@@ -108,7 +108,7 @@ def read_design(spec: Field, namespace: Mapping[str, object]) -> Design:
     spec["terms"].require(width == design.width, "do not make up the coefficients")
     has_intercept = design.anchor is not None and design.constant[design.anchor] != 0
     spec["intercept"].require(has_intercept == design.constant.any(), "contradicts itself")
-    omitted = sum(isinstance(p, Product) and p.skipped is not None for p in design.pieces)
+    omitted = sum(isinstance(p, Subterm) and p.skipped is not None for p in design.pieces)
     spec["terms"].require(omitted <= has_intercept, "omit a column that is not the intercept")
     spec["intercept"].require(has_intercept or design.anchor is None, "is empty")
     given = set(design.columns) <= set(design.inputs)
@@ -137,7 +137,7 @@ def _read_state(field: Field) -> Any:
 def _read_variable(field: Field) -> Variable:
     name, columns = field["name"].text(), field["columns"].names()
     spelling = field["expression"].optional(Field.text)
-    operand = name if spelling is None else parse_factor(lex(spelling), columns)
+    operand = name if spelling is None else parse_operand(lex(spelling), columns)
     field["columns"].require(set(columns_of(operand)) == set(columns), "are not those in use")
     return Variable(
         operand if isinstance(operand, str) else replace(operand, text=name),
@@ -146,10 +146,10 @@ def _read_variable(field: Field) -> Variable:
     )
 
 
-def _read_term(field: Field, variables: list[Variable]) -> Run | Product:
+def _read_term(field: Field, variables: list[Variable]) -> PlainColumns | Subterm:
     if field["kind"].choice(("columns", "product")) == "columns":
         field.require(field["columns"].names(), "has no columns")
-        return Run(field["columns"].names())
+        return PlainColumns(field["columns"].names())
     parts = field["parts"].items()
     field.require(parts, "has no variables")
     used = [part["variable"].integer(most=len(variables) - 1) for part in parts]
@@ -159,13 +159,13 @@ def _read_term(field: Field, variables: list[Variable]) -> Run | Product:
         for part, at, width in zip(parts, used, widths, strict=True)
     ]
     omitted = field["omitted"].optional(lambda at: at.integer(most=prod(widths) - 1))
-    return Product(field["name"].text(), used, contrasts, widths, omitted)
+    return Subterm(field["name"].text(), used, contrasts, widths, omitted)
 
 
 def _read_contrast(field: Field, variable: Variable, width: int) -> Contrast | None:
     if variable.levels is None:
         field.require(field.value is None, "belongs to a variable without levels")
-        field.require(width == 1 or not isinstance(variable.factor, str), "is of one column")
+        field.require(width == 1 or not isinstance(variable.operand, str), "is of one column")
         return None
     count = len(variable.levels)
     if isinstance(field.value, np.ndarray):

@@ -11,14 +11,14 @@ from ridgeformula.core.covariance import Covariance
 from ridgeformula.core.decomposition import SVD
 from ridgeformula.core.fit import Fit
 from ridgeformula.core.penalty import Penalty
-from ridgeformula.design.spec import Design
+from ridgeformula.design.spec import DesignSpec
 from ridgeformula.record import Record
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.storage.reading import UnwidenedFit
 from ridgeformula.storage.spec import describe_design
 
 
-def joint_design(records: list[Record]) -> Design:
+def joint_design(records: list[Record]) -> DesignSpec:
     """The design of all these responses."""
     return replace(
         records[0].design,
