@@ -143,9 +143,9 @@ def _column(fit: Any) -> _Column:
     if fit.k:
         dependent = record.data.n_groups or record.data.n_times
         kind = "posterior standard errors" + " that take rows as independent" * bool(dependent)
-        return _Column(fit.params, fit.bse, fit.model.terms, facts, kind)
+        return _Column(fit.params, fit.bse, _terms(fit), facts, kind)
     errors = pd.Series(hypotheses.ols_table(record)[1], record.design.names)
-    return _Column(fit.params, errors, fit.model.terms, facts, _ols_errors(fit.cov_type))
+    return _Column(fit.params, errors, _terms(fit), facts, _ols_errors(fit.cov_type))
 
 
 def _statsmodels_column(fit: Any) -> _Column:
@@ -191,3 +191,8 @@ def _rows(columns: list[_Column], terms: str | Iterable[str] | None) -> list[str
             known = {term: None for column in columns for term in column.terms} | names
             raise RidgeError(f"No fit has the term {term!r}. {suggestion(term, known, 'terms')}")
     return list(dict.fromkeys(name for term in wanted for name in members[key(term)]))
+
+
+def _terms(fit: RidgeResults) -> dict[str, list[str]]:
+    spec = fit.model.design_spec
+    return {term: [spec.names[at] for at in params] for term, params in spec.terms.items()}
