@@ -13,44 +13,58 @@ import numpy as np
 from ridgeformula.core.arrays import Floats, Ints, chunks
 from ridgeformula.core.batch import Batch, Source
 
+# For each response, the distinct rows ``[hash of the predictors, y]`` in order; None if many.
+Found = list[Floats | None]
+
 
 def count_copies(source: Source, nobs: int, rank: int, exact: Floats, wide: bool) -> Ints:
     """For each response, how many rows repeat another in the predictors and in that response.
 
     `exact` tells the responses that OLS fits exactly; `wide`, that it is not unique.
     """
-    copies = np.zeros(len(exact), int)
-    rows = source.fold(partial(_distinct, 2 * rank), partial(_union, 2 * rank))
-    for at in range(len(exact)) if rows is not None else ():
-        assert rows is not None
-        distinct = len(np.unique(rows[:, [0, 1 + at]], axis=0))
-        # A response with few values, such as yes and no, repeats by chance in true replicates.
-        # Chance does not make it the same in all replicates of many different rows.
-        coarse = len(np.unique(rows[:, 1 + at])) <= max(10, distinct / 2)
-        if not coarse or (exact[at] and (wide or distinct > 10)):
-            copies[at] = nobs - distinct
-    return copies
+    limit = 2 * rank
+    found = source.fold(partial(_distinct, limit), partial(_unions, limit))
+    return np.array(
+        [
+            0 if rows is None or _by_chance(rows, nobs, fits, wide) else nobs - len(rows)
+            for rows, fits in zip(found, exact, strict=True)
+        ]
+    )
 
 
-def _distinct(limit: int, batch: Batch) -> Floats | None:
-    """The distinct rows as ``[hash of the predictors, responses]``; None from `limit` on."""
+def _by_chance(rows: Floats, nobs: int, exact: bool, wide: bool) -> bool:
+    """Whether equal rows are true replicates, in which a coarse response happens to agree."""
+    values, y = np.unique(rows[:, 1]), rows[:, 1]
+    if exact:  # chance does not make it agree in all replicates of many different rows
+        return not wide and len(rows) <= 10
+    gaps = np.diff(y)[rows[1:, 0] == rows[:-1, 0]]  # between replicates that disagree
+    if len(gaps) and (
+        len(gaps) >= nobs - len(rows) or np.median(gaps) <= 5 * np.diff(values).min()
+    ):
+        return True
+    return len(values) <= max(10, len(rows) / 2)
+
+
+def _distinct(limit: int, batch: Batch) -> Found:
     factors = np.random.default_rng(0).integers(2**63, size=batch.width, dtype=np.uint64) | 1
-    found: Floats | None = np.zeros((0, 1 + batch.n_responses))
+    found: Found = [np.zeros((0, 2))] * batch.n_responses
     for rows in chunks(batch.length, 4 * batch.n_columns, least=256):
         values = batch.read(rows) + 0.0  # so that -0.0 has the bits of 0.0
         bits = values[: batch.width].view(np.uint64)
         bits ^= bits >> 32  # round numbers differ only in their leading bits
         hashes = np.einsum("j,ji->i", factors, bits) >> 11
-        found = _union(limit, found, np.column_stack([hashes, values[batch.width :].T]))
-        if found is None:
+        found = _unions(limit, found, [np.column_stack([hashes, y]) for y in values[batch.width :]])
+        if all(one is None for one in found):
             break
     return found
 
 
-def _union(limit: int, first: Floats | None, second: Floats | None) -> Floats | None:
-    if first is None or second is None:
-        return None
-    rows = np.vstack([first, second])
-    rows = rows[np.lexsort(rows.T)]
-    rows = rows[np.append(True, (rows[1:] != rows[:-1]).any(axis=1))[: len(rows)]]
-    return rows if len(rows) < limit else None
+def _unions(limit: int, first: Found, second: Found) -> Found:
+    def union(a: Floats, b: Floats) -> Floats | None:
+        rows = np.vstack([a, b])
+        rows = rows[np.lexsort(rows.T[::-1])]
+        rows = rows[np.append(True, (rows[1:] != rows[:-1]).any(axis=1))[: len(rows)]]
+        return rows if len(rows) < limit else None
+
+    pairs = zip(first, second, strict=True)
+    return [None if a is None or b is None else union(a, b) for a, b in pairs]

@@ -87,8 +87,10 @@ def decompose(
 
 
 def _svd(matrix: Floats, noise: Floats, size: int) -> tuple[Floats, Floats, Floats]:
+    # A column of zeros has no error of its own, but the decomposition gives it some.
+    noise = np.where(noise > 0, noise, noise.max(initial=0.0))
     graded = size > 0 and noise.max() > _GRADED * noise.min()
-    units = np.where(noise > 0, noise, 1.0) if graded else np.ones(len(noise))
+    units = noise if graded else np.ones(len(noise))
     u, d, vt = np.linalg.svd(matrix / units, full_matrices=False)
     u, d, v = u[..., :size], d[..., :size], vt[..., :size, :].mT
     present = d**2 > squares(v * (noise / units)[:, None], axis=-2)

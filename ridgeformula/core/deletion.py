@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ridgeformula.core.arrays import EPS, Floats, Ints, chunks, members, squares
+from ridgeformula.core.roots import triangle
 from ridgeformula.core.rotation import RotatedRows
 from ridgeformula.core.spectrum import Spectrum
 
@@ -102,21 +103,28 @@ def stacks(rotated: RotatedRows, labels: Ints, outputs: int = 1) -> Iterator[tup
 def group_errors(rows: Floats, spectrum: Spectrum, ks: Floats) -> tuple[Floats, Floats]:
     """For a stack of groups: the sum of squared errors when each is left out (groups, ks), and
     the number of its rows, less the unpenalised levels that only it has."""
+    counts = np.full(len(rows), float(rows.shape[1]))
+    rows = triangle(rows) if rows.shape[1] > rows.shape[2] else rows  # a root has the same errors
     m, size = spectrum.n_unpenalized, rows.shape[1]
-    base, u, shrinkage = rows[..., :m], rows[..., m:-1], least_shrinkage(spectrum, ks, 1e-9).T
-    # The groups' blocks of I - H: (groups, ks, rows, rows).
-    pairs = (u[:, :, None] * u[:, None]).reshape(len(rows), size**2, -1)
-    slack = (shrinkage.T @ pairs.mT).reshape(len(rows), len(ks), size, size)
-    if spectrum.rank < spectrum.nobs:
-        slack += (np.eye(size) - rows[..., :-1] @ rows[..., :-1].mT)[:, None]
-    counts = np.full(len(rows), float(size))
+    base, u = rows[..., :m], rows[..., m:-1]
+    # The groups' blocks of I - H at k = 0.
+    ols = (np.eye(size) - rows[..., :-1] @ rows[..., :-1].mT) * (spectrum.rank < spectrum.nobs)
     for at in np.flatnonzero(squares(base).sum(axis=1) > 0.99):
         values, vectors = np.linalg.eigh(base[at] @ base[at].T)
         lost = vectors[:, values > 1 - FULL_LEVERAGE]
-        slack[at] += lost @ lost.T  # the residuals have no part there, so the errors get none
+        ols[at] += lost @ lost.T  # the residuals have no part there, so the errors get none
         counts[at] -= lost.shape[1]
-    errors = (u @ (spectrum.c[:, None] * shrinkage) + rows[..., -1:]).mT
-    return squares(np.linalg.solve(slack, errors[..., None])[..., 0]), counts
+    sums = []
+    for part in chunks(len(ks), size**2):
+        shrinkage = least_shrinkage(spectrum, ks[part], 1e-9)
+        if size < len(shrinkage):
+            pairs = (u[:, :, None] * u[:, None]).reshape(len(rows), size**2, -1)
+            slack = (shrinkage @ pairs.mT).reshape(len(rows), -1, size, size)
+        else:
+            slack = u[:, None] * shrinkage[:, None] @ u.mT[:, None]
+        errors = (u @ (spectrum.c * shrinkage).T + rows[..., -1:]).mT
+        sums.append(squares(np.linalg.solve(slack + ols[:, None], errors[..., None])[..., 0]))
+    return np.hstack(sums), counts
 
 
 def ols_shifts(leverage: Floats, values: Floats) -> tuple[Floats, list[tuple[int, Floats]]]:

@@ -173,7 +173,8 @@ class Spectrum:
     def reml_variance(self, k: float) -> float:
         """REML's error variance at k: ``(RSS + k ||b||^2) / (n - unpenalised columns)``."""
         total = self.ols_rss + self.shrinkage(k) @ self.c**2
-        return float(self.variance(total, self.n_distinct - self.n_unpenalized))
+        df = self.n_distinct - self.n_unpenalized
+        return float(self.variance(total, df)) if df else np.nan
 
     def slopes(self, ks: Floats) -> Floats:
         """Coefficients of the scaled penalised columns: (columns, ks)."""

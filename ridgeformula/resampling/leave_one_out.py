@@ -21,17 +21,25 @@ from ridgeformula.resampling.bootstrap import MSEP, Bootstrap
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.resampling.pilot import Pilot, averaged_pilot
 
-# With more rows, their mean leverage stands in for each one's, and the spectrum is all it takes.
+# With more rows, their mean leverage can stand in for each one's, and the spectrum is all it takes.
 FEW_ROWS = 256
 
 
 class LeaveOneOutBootstrap(Bootstrap):
     """`pilot`, `msep` and `correction` also serve a stack of responses, on a first axis."""
 
-    @property
+    @cached_property
     def _by_row(self) -> bool:
-        """A row whose copy stays in the training rows is not really left out."""
-        return self.problem.nobs <= FEW_ROWS and not self.problem.spectrum.copies
+        """Whether each row has its own leverage."""
+        problem, spectrum = self.problem, self.problem.spectrum
+        if spectrum.copies:  # a row whose copy stays in the training rows is not really left out
+            return False
+        if problem.nobs <= FEW_ROWS or problem.rows.is_root or 2 * spectrum.ols_df > spectrum.rank:
+            return problem.nobs <= FEW_ROWS
+        # Near interpolation a few rows, such as near-copies, can hold all the residual df.
+        _, u2, slack, _ = self._rows
+        slack = slack + spectrum.shrinkage(spectrum.k_floor) @ u2
+        return bool(squares(slack / slack.mean()) > 1.5 * len(slack))
 
     @cached_property
     def _rotated(self) -> RotatedRows:

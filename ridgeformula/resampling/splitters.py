@@ -195,19 +195,11 @@ def given_folds(problem: Problem, folds: Any) -> Splitter:
     return Splitter(f"{count:,} given folds", partial(_fixed, labels), part, pairs)
 
 
-def _as_parts(
-    pairs: list[tuple[Ints, Ints]], nobs: int
-) -> tuple[Ints, list[tuple[Ints, Ints]] | None]:
+def _as_parts(pairs: list[tuple[Ints, Ints]], nobs: int) -> tuple[Ints, list[tuple[Ints, Ints]]]:
     """Each row's part, and the pairs in terms of parts: rows that are always together are one."""
     labels = np.zeros(nobs, int)
-    if sum(len(test) for _, test in pairs) == nobs:
-        labels -= 1
-        for at, (train, test) in enumerate(pairs):
-            labels[test] = at if len(train) + len(test) == nobs else -1
-        if labels.min() >= 0:
-            return labels, None
     for train, test in pairs:
-        labels = 3 * (labels - labels.min())
+        labels = 3 * labels
         labels[train] += 1
         labels[test] += 2
         labels = (np.bincount(labels) > 0).cumsum()[labels] - 1

@@ -76,7 +76,8 @@ class CrossValidation:
         if splitter.pairs is not None or splitter.n_parts <= 30 or not problem.source.in_memory:
             return None
         labels = self.splits.rotated.labels(splitter.parts)
-        sizes, rank = np.bincount(labels) * 1.0, problem.spectrum.rank
+        rank = problem.spectrum.rank
+        sizes = np.bincount(labels).clip(max=rank + 1) * 1.0
         return labels if np.mean(sizes**2 * (rank + 10 * sizes)) < rank**3 / 2 + 3000 else None
 
     def _losses(self) -> Iterator[tuple[Loss, Floats]]:

@@ -84,15 +84,17 @@ def _maximize(
     last: dict[str, Floats] = {}
 
     def objective(moves: Floats) -> tuple[float, Floats]:
-        free = start + moves * units
-        logs = free.clip(centre - _REACH, centre + _REACH)
+        logs = start + moves * units
         value, wanted, last["edf"] = parts(logs)
         last["logs"], gaps = logs, (logs - logs.mean()) * shrink / _SPREAD
-        gradient = (wanted - last["edf"] + 2 * gaps / _SPREAD) * (free == logs)
+        gradient = wanted - last["edf"] + 2 * gaps / _SPREAD
         return value - level + float(squares(gaps)), gradient * units
 
-    options = {"gtol": 1e-3 if shrink else 1e-6, "ftol": 1e-13, "maxls": 8, "maxcor": 30}
-    best = minimize(objective, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)
+    options = {"gtol": 1e-3 if shrink else 1e-6, "ftol": 1e-13, "maxls": 30, "maxcor": 30}
+    bounds = ((centre - start)[:, None] + [-_REACH, _REACH]) / units[:, None]
+    best = minimize(
+        objective, 0 * start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    )
     objective(best.x)
     return last["logs"], last["edf"]
 

@@ -23,6 +23,8 @@ from ridgeformula.selection.fixed import FixedEDF, FixedK
 from ridgeformula.selection.prk import PrK
 from ridgeformula.selection.reml import REML
 
+_COMPARED = {"method", "k", "edf", "individual", "blocks"}  # the arguments that change predictions
+
 
 class Outcome(NamedTuple):
     problem: Problem  # under the penalties of the fit
@@ -178,6 +180,11 @@ def as_arguments(methods: object) -> dict[str, dict[str, Any]]:
             "methods must hold at least one method, each under its own label. To compare two "
             "settings of one, label them: {'a': PrK(), 'b': PrK(n_splits=50)}."
         )
+    for _, method in labelled:
+        for name in method.keys() - _COMPARED if isinstance(method, Mapping) else ():
+            raise RidgeError(
+                f"A method's arguments are {listing(sorted(_COMPARED))}, not {name!r}."
+            )
     return {
         label: dict(method) if isinstance(method, Mapping) else {"method": method}
         for label, method in labelled
