@@ -1,4 +1,4 @@
-"""The rules for copied rows, block penalties and variance components, from their definitions."""
+"""The rules for copied rows, block penalties and the variances of levels, by algebra."""
 
 import numpy as np
 import pandas as pd
@@ -87,3 +87,19 @@ def test_the_components_are_the_variances_of_a_level_and_of_a_row_of_mean_weight
     scale = y @ np.linalg.solve(np.eye(40) + z @ z.T / penalty, y) / 39
     expected = [scale / penalty, scale / table.w.mean()]
     assert_allclose(results.variance_components["variance"], expected)
+
+
+@pytest.mark.parametrize("factor", ["h", "g"])
+def test_an_unseen_level_adds_the_posterior_variance_of_the_levels_and_of_their_mean(factor):
+    table = mixed_table(40)
+    results = RidgePrK.from_formula(f"y ~ {factor}", table).fit(k=4)
+    levels, penalty = dummies(table[factor])
+    count, design = levels.shape[1], np.column_stack([np.ones(40), levels])
+    inverse = np.linalg.inv(design.T @ design + 4 * penalty * np.diag([0] + [1] * count))
+    params, hat = inverse @ design.T @ table.y.to_numpy(), design @ inverse @ design.T
+    covariance = inverse * ((table.y - design @ params) ** 2).sum() / (40 - np.trace(hat))
+    moments = (covariance + np.outer(params, params))[1:, 1:]
+    spread = np.trace(moments @ (np.eye(count) - 1 / count)) / (count - 1)
+    mean = np.r_[1, np.full(count, 1 / count)]
+    found = results.get_prediction({factor: "new"}, unknown="average").se_mean
+    assert_allclose(found**2, mean @ covariance @ mean + spread * (1 + 1 / count))
