@@ -16,7 +16,7 @@ import statsmodels.formula.api as smf
 from threadpoolctl import threadpool_limits
 from timing import make_frame, milliseconds, print_header, print_row
 
-from ridgeformula import RidgePrK, compare, load
+from ridgeformula import RidgePrK, compare, load, summary_table
 
 SHAPES = [(60, 15), (200, 5_000), (10_000, 200), (1_000_000, 20)]
 
@@ -69,9 +69,15 @@ def tasks(frame, file):
         "build from arrays": lambda: RidgePrK(y, x),
         **{f'`fit("{method}")`': lambda method=method: model.fit(method) for method in methods},
         "`fit(individual=True).msep`": lambda: model.fit(individual=True).msep,
+        "`fit(blocks=...)`, two": lambda: model.fit(blocks={"half": model.exog_names[1::2]}).msep,
+        '`fit(cov_type="HC3").pvalues`': lambda: model.fit(cov_type="HC3").pvalues,
         "`fit().summary()`": lambda: str(model.fit().summary()),
         "`predict`": lambda: results.predict(frame),
         "`get_prediction`": lambda: results.get_prediction(frame).summary_frame(),
+        "`effects`": lambda: results.effects("x0"),
+        "`contrast`": lambda: results.contrast("x0 - x1"),
+        "`update`": lambda: model.update(". ~ . - x0"),
+        "`summary_table`": lambda: str(summary_table([results, results], terms=["x0"])),
         "`get_influence`": lambda: results.get_influence().summary_frame(),
         "`compare`, 5 draws": lambda: compare(model, ["ols", "gcv", "prk"], n_draws=5),
         **{f"`plot_{plot}`": drawing(f"plot_{plot}") for plot in plots},

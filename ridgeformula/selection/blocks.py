@@ -13,7 +13,7 @@ from ridgeformula.core.memory import require_memory
 from ridgeformula.core.problem import Problem
 
 # The prior sd of a block's log penalty about the mean of all blocks, where they are shrunk.
-_SPREAD = 2.0
+_SPREAD = 1.25
 _REACH = 22.0  # how far a log penalty may go from that of the block's mean eigenvalue
 _NO_VARIANCE = 1e-4  # a block with fewer effective degrees of freedom has none
 
