@@ -75,7 +75,11 @@ def decompose(
     n_rows, n_columns = matrix.shape[-2:]
     size = min(n_rows, n_columns, n_rows if max_rank is None else max_rank)
     tall = n_rows > n_columns
-    values, vectors = np.linalg.eigh(matrix.mT @ matrix if tall else matrix @ matrix.mT)
+    products = matrix.mT @ matrix if tall else matrix @ matrix.mT
+    single = products.shape[-1] == 1  # as for the intercept alone
+    values, vectors = (
+        (products[..., 0], np.ones_like(products)) if single else np.linalg.eigh(products)
+    )
     values, vectors = values[..., ::-1][..., :size], vectors[..., ::-1][..., :size].copy()
     if (values > np.maximum(values[..., :1] / condition, 100 * (noise @ noise))).all():
         left, right = (None, vectors) if tall else (vectors, None)

@@ -66,7 +66,8 @@ def collect(batch: Batch, stepped: Bools) -> Rows:
     origin, seen = _origin(sample), np.zeros((3, width))
     if batch.length:
         seen = np.where(stepped, steps.first_seen(sample[:width]), np.nan)
-    distinct = int(np.count_nonzero(np.diff(np.sort(sample[width:])), axis=1).min()) + 1
+    ordered = np.sort(sample[width:])
+    distinct = int((ordered[:, 1:] != ordered[:, :-1]).sum(axis=1).min()) + 1
     if many:
         origin[sparse & (2 * np.count_nonzero(sample, axis=1) < sample.shape[1])] = 0.0
         matrix = _root(batch, origin, seen)

@@ -333,12 +333,14 @@ class Ending:
         columns = _standing_out(numbers[:, -21:]) if whole else np.arange(len(numbers))
         if len(columns) < 2:
             return None
-        listed, sums = list(names), np.zeros((2, len(columns)))
+        sums = np.zeros((2, len(columns)))
         with np.errstate(invalid="ignore", over="ignore"):
             for rows in chunks(numbers.shape[1], len(columns)):
                 values = numbers[columns, rows]
-                sums += np.nansum(values, axis=1), (values != 0).sum(axis=1)
-        tail = numbers[columns, -21:]
+                sums += values.sum(axis=1, where=values == values), (values != 0).sum(axis=1)
+            if whole and (np.abs(sums[0] - 2 * numbers[columns, -1]) > 0.1 * np.abs(sums[0])).all():
+                return None
+        listed, tail = list(names), numbers[columns, -21:]
         return cls([listed[at] for at in columns], label, tail, sums, numbers.shape[1])
 
     def __add__(self, later: Ending) -> Ending:

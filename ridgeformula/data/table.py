@@ -127,21 +127,23 @@ def read_table(
     computed: TermGaps | None = None,
     check_data: bool = False,
     whole: bool = True,
+    known_names: list[str] | None = None,
 ) -> Table:
     """Copy the named columns of each frame. The frames, `roles` and `subset` share their rows.
 
     `roles` holds the "weights", "groups" and "time" that the model has.
     `missing` is the option of a model, or None for rows that are only predicted.
-    `whole` is False for a partition.
+    `whole` is False for a partition. `known_names` are the first frame's, which are slow to list.
     """
     index = parts[0][0].index
-    located = []
+    located: list[tuple[Any, ...]] = []
     sparse: dict[str, Any] = {}
     for frame, wanted in parts:
-        names, dtypes = column_names(frame), frame.dtypes.tolist()
+        names = known_names if known_names and not located else column_names(frame)
+        dtypes = frame.dtypes.to_numpy().tolist()
         found = positions(names, wanted, frame)
-        # Hashing a dtype is slow, and most columns share one object.
-        kinds = set(dict(zip(map(id, dtypes), dtypes, strict=True)).values())
+        # Hashing a dtype is slow, and most wide tables have only one.
+        kinds = set(dtypes[:1] if dtypes == dtypes[:1] * len(dtypes) else dtypes)
         if thin := set(filter(is_sparse, kinds)):
             apart = {at for at in found if dtypes[at] in thin and names[at] not in factors}
             sparse |= {names[at]: frame.iloc[:, at].array for at in sorted(apart)}

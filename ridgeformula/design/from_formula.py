@@ -97,7 +97,8 @@ def sample_from_formula(
         else align(value, frame.index, role)
         for role, value in roles.items()
     }
-    table = read(frame, aligned, 0, None if subset is None else _mask(subset, frame.index))
+    mask = None if subset is None else _mask(subset, frame.index)
+    table = read(frame, aligned, 0, mask, None if is_columnar(data) else names)
     return Sample.learn(formula, OneTable(table), scope, left_out)
 
 
@@ -112,6 +113,7 @@ def _read(
     roles: dict[str, pd.Series],
     number: int,
     subset: Bools | None = None,
+    names: list[str] | None = None,
 ) -> Table:
     table = read_table(
         [(frame, columns)],
@@ -122,6 +124,7 @@ def _read(
         computed=gaps,
         check_data=check_data,
         whole=whole,
+        known_names=names,
     )
     return replace(table, number=number) if number else table
 

@@ -78,9 +78,8 @@ class LeaveOneOutBootstrap(Bootstrap):
 
         `spread` is the variance of the truth about the pilot on each axis, over the errors'.
         """
-        spectrum, n = self.problem.spectrum, self.problem.spectrum.n_distinct
-        unit = np.asarray(self.problem.y_variance * (spectrum.nobs - 1) / (n - 1))[..., None]
-        signal, variance = self.pilot.signal / np.sqrt(unit), self._variance[..., None] / unit
+        spectrum, (signal, variance) = self.problem.spectrum, self._relative
+        n = spectrum.n_distinct
         noise = variance if spread is None else variance * (1 + spread)
         if not self._by_row:
             return n * _gcv(spectrum, signal**2 + noise, spectrum.ols_df * variance, ks)[..., None]
@@ -93,6 +92,13 @@ class LeaveOneOutBootstrap(Bootstrap):
             errors += shrinkage**2 * noise[..., None, :] @ u2 + variance[..., None] * slack
         errors /= (shrinkage @ u2 + slack) ** 2
         return errors
+
+    @cached_property
+    def _relative(self) -> tuple[Floats, Floats]:
+        """The pilot's signal and error variance, for a y whose variance is 1."""
+        spectrum = self.problem.spectrum
+        unit = self.problem.y_variance * (spectrum.nobs - 1) / (spectrum.n_distinct - 1)
+        return self.pilot.signal / np.sqrt(unit)[..., None], (self._variance / unit)[..., None]
 
     @property
     def _variance(self) -> Floats:
