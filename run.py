@@ -23,7 +23,7 @@ def main():
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("ridgeformula needs Python 3.11 or later.")
     requirement, command = TASKS[sys.argv[1]]
-    home = Path(os.environ.get("RIDGEFORMULA_VENV", ROOT / ".venv"))
+    home = Path(os.environ.get("RIDGEFORMULA_VENV", ROOT / ".venv")).expanduser().resolve()
     python = home / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
         venv.create(home, with_pip=True)

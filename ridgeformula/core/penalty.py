@@ -101,7 +101,9 @@ class Penalty:
         """Coefficients of ``[1, predictors] - origin`` from scaled ones: `apply`, transposed."""
         coefficients = np.zeros((len(self.scale), unpenalized.shape[1]))
         coefficients[self.unpenalized] = unpenalized / self.scale[self.unpenalized, None]
-        coefficients[_as_slice(self.penalized)] = penalized / self.units[:, None]
+        at = _as_slice(self.penalized)
+        coefficients[at] = penalized
+        coefficients[at] /= self.units[:, None]
         if self.recoding is not None:
             coefficients = self.recoding @ coefficients
         if not self.intercept:

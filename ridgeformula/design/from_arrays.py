@@ -66,7 +66,7 @@ def sample_from_arrays(
     table = read_table(parts, roles=aligned, missing=missing, check_data=check_data)
     ones = names[at] if intercept and at is not None else None
     terms: list[Any] = [(name,) for name in names if name != ones]
-    aliases = dict(zip(keys, response_names, strict=True))
+    aliases = {key: name for key, name in zip(keys, response_names, strict=True) if key != name}
     formula = Formula(None, keys, terms, intercept, aliases)
     sample = Sample.learn(formula, OneTable(table), Scope())
     design = replace(sample.design, inputs=names)

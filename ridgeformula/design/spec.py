@@ -163,8 +163,9 @@ class DesignSpec:
     ) -> Floats:
         """From coefficients (columns, ...) of ``[1, predictors] - origin`` to params."""
         level = coefficients[0] + baseline - origin[1 : self.width] @ coefficients[1:]
-        params: Floats = np.multiply.outer(self.constant, level)
-        params[self.others] += coefficients[1:]
+        slopes, shared = coefficients[1:], np.flatnonzero(self.constant)
+        params = slopes.copy() if self.anchor is None else np.insert(slopes, self.anchor, 0.0, 0)
+        params[shared] += np.multiply.outer(self.constant[shared], level)
         return params
 
     def to_rows(self, functions: Floats, origin: Floats) -> Floats:
