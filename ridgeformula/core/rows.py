@@ -15,6 +15,7 @@ from ridgeformula.core.roots import add_cross_products, root_of_rows, triangle
 from ridgeformula.errors import RidgeError
 
 _FEW_ROWS = 800  # up to here, keeping the rows costs next to nothing
+_SAMPLE = 256  # rows from which a root takes its origin
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Rows:
     @property
     def width(self) -> int:
         return self.x.shape[1]
+
+    @property
+    def has_ties(self) -> bool:
+        """Whether a response repeats a value, among the rows that were sampled for a root."""
+        return self.least_distinct < (min(self.nobs, _SAMPLE) if self.is_root else self.nobs)
 
     def only(self, responses: slice) -> Rows:
         origin = np.append(self.origin[: self.width], self.origin[self.width :][responses])
@@ -62,7 +68,7 @@ def collect(batch: Batch, stepped: Bools) -> Rows:
     require_room(batch.length, batch.n_columns, sparse)
     many = _is_many(batch.length, batch.n_columns, sparse)
     start = batch.length // 2 if many else 0
-    sample = batch.read(slice(start, min(start + 256, batch.length) if many else batch.length))
+    sample = batch.read(slice(start, min(start + _SAMPLE, batch.length) if many else batch.length))
     origin, seen = _origin(sample), np.zeros((3, width))
     if batch.length:
         seen = np.where(stepped, steps.first_seen(sample[:width]), np.nan)

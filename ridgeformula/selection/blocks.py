@@ -35,7 +35,7 @@ def learn_blocks(
         label[columns] = at
     block = np.unique(label[penalty.penalized], return_inverse=True)[1]
     count = int(block.max(initial=0)) + 1
-    # Centring is all that is needed of the columns, so the common decomposition is not made.
+    # Centring is all that is needed of the columns, so the common decomposition can be spared.
     base, z = penalty.apply(problem.rows.x)
     u, d, _ = np.linalg.svd(base, full_matrices=False)
     u = u[:, d > 1e-10 * d.max(initial=0)]
@@ -48,7 +48,8 @@ def learn_blocks(
         return problem.under(penalty), 0.0
     sizes = np.maximum(sizes, 1e-16 * sizes.max())
     likelihood = (_by_columns if z.shape[1] <= len(z) else _by_rows)(z, y, block, count)
-    logs, edf = _maximize(likelihood, np.log(sizes), problem.nobs - u.shape[1], shrink)
+    n = problem.spectrum.n_distinct if problem.rows.has_ties else problem.nobs
+    logs, edf = _maximize(likelihood, np.log(sizes), n - u.shape[1], shrink)
     absent = (edf < _NO_VARIANCE) & (not shrink) & (edf.max() >= _NO_VARIANCE)
     ratios = np.where(absent, np.inf, np.exp(logs - logs[~absent].mean()))
     ratios = ratios if edf.max() >= _NO_VARIANCE else np.ones(count)

@@ -81,3 +81,11 @@ def test_a_splitter_with_too_many_folds_is_refused_before_it_runs():
 def test_compare_names_an_argument_that_changes_no_prediction(model):
     with pytest.raises(RidgeError, match="not 'cov_type'"):
         compare(model, [{"cov_type": "HC3"}])
+
+
+def test_copies_give_the_block_penalties_of_weights():
+    case, counts = Case(20, 60), np.resize([1, 3], 20)
+    options = {"method": "reml", "blocks": {"first": [f"x{j}" for j in range(1, 31)]}}
+    copied = RidgePrK(case.y.repeat(counts), case.x.repeat(counts, axis=0)).fit(**options)
+    weighted = RidgePrK(case.y, case.x, weights=counts).fit(**options)
+    assert_allclose(copied.penalties, weighted.penalties, rtol=1e-3)
