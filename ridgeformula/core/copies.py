@@ -45,15 +45,33 @@ def _by_chance(rows: Floats, nobs: int, exact: bool, wide: bool) -> bool:
     return len(values) <= max(10, len(rows) / 2)
 
 
-def _distinct(limit: int, batch: Batch) -> Found:
+def copy_labels(source: Source) -> Ints:
+    """A number for each row, which it shares with its copies."""
+    return np.unique(source.fold(_all_marks, _stacked), axis=0, return_inverse=True)[1].ravel()
+
+
+def _all_marks(batch: Batch) -> Floats:
+    return np.vstack(_marks(batch, slice(0, batch.length))).T
+
+
+def _stacked(first: Floats, second: Floats) -> Floats:
+    return np.vstack([first, second])
+
+
+def _marks(batch: Batch, rows: slice) -> tuple[Floats, Floats]:
+    """A hash of each row's predictors, and the responses (responses, rows)."""
     factors = np.random.default_rng(0).integers(2**63, size=batch.width, dtype=np.uint64) | 1
+    values = batch.read(rows) + 0.0  # so that -0.0 has the bits of 0.0
+    bits = values[: batch.width].view(np.uint64)
+    bits ^= bits >> 32  # round numbers differ only in their leading bits
+    return (np.einsum("j,ji->i", factors, bits) >> 11).astype(float), values[batch.width :]
+
+
+def _distinct(limit: int, batch: Batch) -> Found:
     found: Found = [np.zeros((0, 2))] * batch.n_responses
     for rows in chunks(batch.length, 4 * batch.n_columns, least=256):
-        values = batch.read(rows) + 0.0  # so that -0.0 has the bits of 0.0
-        bits = values[: batch.width].view(np.uint64)
-        bits ^= bits >> 32  # round numbers differ only in their leading bits
-        hashes = np.einsum("j,ji->i", factors, bits) >> 11
-        found = _unions(limit, found, [np.column_stack([hashes, y]) for y in values[batch.width :]])
+        hashes, responses = _marks(batch, rows)
+        found = _unions(limit, found, [np.column_stack([hashes, y]) for y in responses])
         if all(one is None for one in found):
             break
     return found

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, chunks, inverse, squares
+from ridgeformula.core.arrays import Floats, chunks, inverse, squares, sums_by
+from ridgeformula.core.copies import copy_labels
 from ridgeformula.core.deletion import FULL_LEVERAGE, least_shrinkage
 from ridgeformula.core.rotation import RotatedRows
 from ridgeformula.core.search import minimize_over_k
@@ -32,10 +33,10 @@ class LeaveOneOutBootstrap(Bootstrap):
     def _by_row(self) -> bool:
         """Whether each row has its own leverage."""
         problem, spectrum = self.problem, self.problem.spectrum
-        if spectrum.copies:  # a row whose copy stays in the training rows is not really left out
+        if problem.rows.is_root or spectrum.n_distinct <= FEW_ROWS:
+            return not problem.rows.is_root
+        if 2 * spectrum.ols_df > spectrum.rank:
             return False
-        if problem.nobs <= FEW_ROWS or problem.rows.is_root or 2 * spectrum.ols_df > spectrum.rank:
-            return problem.nobs <= FEW_ROWS
         # Near interpolation a few rows, such as near-copies, can hold all the residual df.
         _, u2, slack, _ = self._rows
         slack = slack + spectrum.shrinkage(spectrum.k_floor) @ u2
@@ -52,6 +53,11 @@ class LeaveOneOutBootstrap(Bootstrap):
         base, u = axes.unpenalized.u(), axes.penalized.u().T
         y = self.problem.y.T.reshape(*spectrum.c.shape[:-1], -1)
         errors: Any = y - spectrum.base_y @ base.T - spectrum.c @ u
+        if spectrum.copies:  # a row is left out with its copies, as one row with all their weight
+            labels, ones = copy_labels(self.problem.source), self.problem.rows.x[:, 0]
+            shares = ones / np.sqrt(np.bincount(labels, ones**2))[labels]
+            merged = partial(sums_by, labels, spectrum.n_distinct, shares)
+            base, u, errors = merged(base), merged(u.T).T, merged(errors[:, None])[:, 0]
         # The only row of an unpenalised level is fitted at every k, and cannot be predicted.
         slack: Any = 1 - squares(base)
         if slack.min() < FULL_LEVERAGE:
@@ -134,7 +140,7 @@ class LeaveOneOutBootstrap(Bootstrap):
         ks = np.full(self.shape[0] * self.shape[1], k_range.lower)
         if k_range.lower >= k_range.upper:
             return ks.reshape(self.shape)
-        errors = pilot.errors(self._rotated) if self._by_row else None
+        errors = pilot.errors(self._rotated) if self._by_row and not spectrum.copies else None
         for part in track(chunks(len(ks), 6 * spectrum.rank + 50, least=8), "Bootstrap"):
             count = part.stop - part.start
             if errors is None:  # sums of many resampled errors are normal

@@ -289,6 +289,8 @@ def contrast(record: Record, expressions: Any, alpha: float) -> pd.DataFrame:
     matrix, constants = parse_constraints(expressions, design.names)
     centre = matrix @ estimates.params(design, fit) - constants
     variance = record.posterior.variance(design.to_rows(matrix, fit.penalty.origin))
+    # A constant column has the coefficient 0 by decree, and no error, as in `bse`.
+    variance[matrix[:, design.others[fit.penalty.scale[1:] == 0]].any(axis=1)] = np.nan
     labels = [
         _spelt(row, constant, design.names) for row, constant in zip(matrix, constants, strict=True)
     ]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ridgeformula.core.arrays import Bools, Floats, Sparse
+from ridgeformula.core.arrays import Bools, Floats, Sparse, dense
 from ridgeformula.data.frames import align, column_names, is_dask, positions
 from ridgeformula.design import extent
 from ridgeformula.design.assembly import read_new
@@ -156,6 +156,11 @@ def _measures(record: Record, rows: Floats | Sparse) -> Floats:
     fit, scale, variances = record.fit, record.posterior.scale, record.posterior.variance(rows)
     leverages = extent.leverages(fit, variances / scale if scale > 0 else fit.variance(rows))
     distances = extent.distances(record.data.moments, fit.penalty, rows)
+    if (constant := np.flatnonzero(fit.penalty.scale[1:] == 0) + 1).size:
+        # The data say nothing of another value in a column that had only one.
+        value = record.data.moments.x_mean[constant]
+        gaps = dense(rows[:, constant]) + fit.penalty.origin[constant] - value
+        distances[(np.abs(gaps) > 1e-6 * np.abs(value)).any(axis=1)] = np.inf
     return np.column_stack([variances, leverages, distances])
 
 

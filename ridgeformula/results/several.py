@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from os import PathLike
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -60,6 +60,11 @@ class MultiResults(Mapping[str, RidgeResults]):
             model = self.model if isinstance(self._records, Records) else ModelNames(record.design)
             self._made[response] = RidgeResults(model, record)
         return self._made[response]
+
+    def __getattr__(self, name: str) -> NoReturn:
+        own = not name.startswith("_") and hasattr(RidgeResults, name)
+        hint = f" Each response has its own: results[{next(iter(self))!r}].{name}" if own else ""
+        raise AttributeError(f"MultiResults has no attribute {name!r}.{hint}")
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._positions)

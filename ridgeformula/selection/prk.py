@@ -141,11 +141,9 @@ class PrK:
     @property
     def _settings(self) -> str:
         name = self.statistic if isinstance(self.statistic, str) else "custom statistic"
+        splits = f"{self.n_splits} splits x {self.n_reps} responses"
         parts = [
-            f"{self.n_splits * self.n_reps:,} bootstrap responses"
-            if self.test_size is None
-            else f"{self.n_splits} splits x {self.n_reps} responses",
-            *([] if self.test_size is None else [f"test share {self.test_size:.3g}"]),
+            *([] if self.test_size is None else [splits, f"test share {self.test_size:.3g}"]),
             f"{'ridge' if self.pilot == 'ridge' else 'OLS'} pilot",
             "least MSEP" if name == "msep" else f"{name} of the k_i",
         ]

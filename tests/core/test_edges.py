@@ -89,3 +89,22 @@ def test_copies_give_the_block_penalties_of_weights():
     copied = RidgePrK(case.y.repeat(counts), case.x.repeat(counts, axis=0)).fit(**options)
     weighted = RidgePrK(case.y, case.x, weights=counts).fit(**options)
     assert_allclose(copied.penalties, weighted.penalties, rtol=1e-3)
+
+
+def test_copies_are_left_out_together():
+    case, counts = Case(20, 60), np.resize([1, 3, 2], 20)
+    copied = RidgePrK(case.y.repeat(counts), case.x.repeat(counts, axis=0)).fit()
+    weighted = RidgePrK(case.y, case.x, weights=counts).fit()
+    assert_allclose([copied.k, copied.msep], [weighted.k, weighted.msep], rtol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::ridgeformula.ConstantColumnWarning")
+def test_a_column_that_never_varied_has_no_error_and_marks_new_values(mixed):
+    results = fit("y ~ u + new", mixed.assign(new=0.0))
+    assert results.contrast("u - new, u").std_err.isna().tolist() == [True, False]
+    assert results.get_prediction({"u": [5, 5], "new": [0, 1]}).outside.tolist() == [False, True]
+
+
+def test_several_responses_point_to_the_members_of_each(mixed):
+    with pytest.raises(AttributeError, match=r"results\['y'\].plot_trace"):
+        fit("y + v ~ u", mixed).plot_trace()

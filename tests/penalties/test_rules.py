@@ -45,18 +45,18 @@ class Blocks:
         self.logs = minimize(self.deviance, np.ones(3)).x
 
     def deviance(self, logs):
-        """REML's, with a normal prior of sd 2 on the log penalties about their mean."""
+        """REML's, with a normal prior of sd 1.25 on the log penalties about their mean."""
         y = self.y - self.y.mean()
         covariance = np.eye(self.n) + self.z * np.exp(-logs)[self.block] @ self.z.T
         fit = (self.n - 1) * np.log(y @ np.linalg.solve(covariance, y))
-        return fit + np.linalg.slogdet(covariance)[1] + ((logs - logs.mean()) ** 2).sum() / 2**2
+        return fit + np.linalg.slogdet(covariance)[1] + ((logs - logs.mean()) ** 2).sum() / 1.25**2
 
 
 each_shape = pytest.mark.parametrize("shape", [(40, 4), (30, 12)])
 
 
 @each_shape
-def test_block_ratios_are_the_posterior_mode_under_a_prior_with_sd_2(shape):
+def test_block_ratios_are_the_posterior_mode_under_the_documented_prior(shape):
     case = Blocks(*shape)
     found = np.log(case.results.penalties.iloc[1:])
     assert_allclose(found - found.mean(), (case.logs - case.logs.mean())[case.block], atol=0.01)
@@ -64,14 +64,14 @@ def test_block_ratios_are_the_posterior_mode_under_a_prior_with_sd_2(shape):
 
 @each_shape
 def test_msep_charges_for_each_learnt_ratio_as_for_a_coefficient(shape):
-    """Three blocks have two ratios. A block informs them by edf / 2, and the prior by 1 / 4."""
+    """Three blocks have two ratios. A block informs by edf / 2, the prior by 1 / 1.25^2."""
     case = Blocks(*shape)
     factors = case.results.penalties.iloc[1:].to_dict()
     given = RidgePrK(case.y, case.x, penalty_factor=factors).fit(k=1)
     products = case.z.T @ case.z
     shares = np.linalg.solve(products + np.diag(np.exp(case.logs)[case.block]), products)
     information = np.bincount(case.block, shares.diagonal()) / 2
-    learnt = 2 * np.mean(information / (information + 1 / 4))
+    learnt = 2 * np.mean(information / (information + 1 / 1.25**2))
     expected = given.msep * (case.n + learnt) / (case.n - learnt)
     assert_allclose(case.results.msep, expected, rtol=1e-3)
 
