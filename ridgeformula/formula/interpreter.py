@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,8 +92,8 @@ class Interpreter:
             case ast.Attribute():
                 owner = parts[0]
                 whole = owner.with_gaps() if node.attr in FILLERS else owner.data
-                if node.attr == "fillna" and owner.gap.all():  # without values it has no type
-                    whole = whole.astype(object)
+                if node.attr == "fillna" and owner.gap.all() and isinstance(whole, pd.Series):
+                    return owner._replace(data=partial(_all_filled, whole.index), owner=owner)
                 return owner._replace(data=getattr(whole, node.attr), owner=owner)
             case ast.Subscript():
                 return _from(parts, data[0][data[1]])
@@ -291,3 +291,8 @@ def _operands(node: ast.expr) -> list[ast.expr]:
 
 def _is_simple(node: ast.AST) -> bool:
     return not any(isinstance(part, ast.Starred) for part in ast.iter_child_nodes(node))
+
+
+def _all_filled(index: pd.Index, value: Any) -> pd.Series:
+    """``fillna`` of a column with no values, whose dtype is a guess and might refuse this one."""
+    return pd.Series(value, index)

@@ -9,6 +9,7 @@ from tests.helpers import each_case, fit
 
 
 @pytest.mark.filterwarnings("ignore::pandas.errors.ChainedAssignmentError")
+@pytest.mark.filterwarnings("ignore:ChainedAssignmentError:FutureWarning")  # pandas 2
 def test_editing_params_changes_nothing_later(mixed):
     results, untouched = fit("y ~ u + g", mixed), fit("y ~ u + g", mixed)
     for name in "params", "bse", "pvalues", "resid", "fittedvalues":
