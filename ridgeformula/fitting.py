@@ -51,9 +51,8 @@ class Records(Sequence[Record]):
     def choose(self) -> Records:
         """Run the procedure, so that its errors and warnings come now."""
         procedure, selector = self.procedure, self.procedure.selector
-        plain = isinstance(selector, PrK) and not procedure.individual and procedure.blocks is None
-        if len(self) > 1 and plain:
-            assert isinstance(selector, PrK)
+        plain = not procedure.individual and procedure.blocks is None
+        if len(self) > 1 and plain and isinstance(selector, PrK):
             self.together = selector.select_together(self.problem, default_rng(self.seed))
         if self.together is not None:
             fits = [Fit(self.problem.penalty, self.problem.spectrum, self.together[0].min())]

@@ -63,6 +63,11 @@ def dense(matrix: Floats | Sparse) -> Floats:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
+def stacked(first: Floats, second: Floats) -> Floats:
+    """The rows of both, as `Source.fold` combines them."""
+    return np.vstack([first, second])
+
+
 def sums_by(labels: Ints, count: int, weights: Floats, rows: Floats | Sparse) -> Floats:
     """For each label from 0 to `count`, the weighted sum of its rows: (count, columns)."""
     from scipy.sparse import csc_array

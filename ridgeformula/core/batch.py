@@ -81,6 +81,11 @@ class Batch:
         for rows in self.slices(self._stays_sparse(origin), outputs):
             yield self.piece(rows, origin)
 
+    def combined(self, origin: Floats, combination: Floats) -> Floats:
+        """One combination of the columns of `pieces`, such as the residuals, for every row."""
+        parts = (piece.values @ combination for piece in self.pieces(origin))
+        return np.concatenate([np.zeros(0), *parts])
+
     def unweighted(self) -> Batch:
         return replace(self, weights=None)
 

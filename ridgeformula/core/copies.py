@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, Ints, chunks
+from ridgeformula.core.arrays import Floats, Ints, chunks, stacked
 from ridgeformula.core.batch import Batch, Source
 
 # For each response, the distinct rows ``[hash of the predictors, y]`` in order; None if many.
@@ -47,15 +47,11 @@ def _by_chance(rows: Floats, nobs: int, exact: bool, wide: bool) -> bool:
 
 def copy_labels(source: Source) -> Ints:
     """A number for each row, which it shares with its copies."""
-    return np.unique(source.fold(_all_marks, _stacked), axis=0, return_inverse=True)[1].ravel()
+    return np.unique(source.fold(_all_marks, stacked), axis=0, return_inverse=True)[1].ravel()
 
 
 def _all_marks(batch: Batch) -> Floats:
     return np.vstack(_marks(batch, slice(0, batch.length))).T
-
-
-def _stacked(first: Floats, second: Floats) -> Floats:
-    return np.vstack([first, second])
 
 
 def _marks(batch: Batch, rows: slice) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, squares
+from ridgeformula.core.arrays import Floats, squares, stacked
 from ridgeformula.core.batch import Batch
 from ridgeformula.core.fit import Fit
 from ridgeformula.core.problem import Problem
@@ -20,7 +20,7 @@ def durbin_watson(problem: Problem, fit: Fit) -> float:
     if not fit.rss:
         return np.nan
     if source.n_times:
-        errors, time, groups = source.fold(partial(_labelled, rows.origin, signs), _side_by_side)
+        errors, time, groups = source.fold(partial(_labelled, rows.origin, signs), stacked).T
         # Sorting by the residual too would make ties alike, so equal times are averaged.
         cells, codes = np.unique(groups * source.n_times + time, return_inverse=True)
         means = np.bincount(codes, errors) / np.sqrt(np.bincount(codes))
@@ -35,22 +35,14 @@ def durbin_watson(problem: Problem, fit: Fit) -> float:
     return float(squares(np.diff(rows.x @ signs[:-1] + rows.y[:, 0])) / fit.rss)
 
 
-def _residuals(origin: Floats, signs: Floats, batch: Batch) -> Floats:
-    return np.concatenate([np.zeros(0), *(piece.values @ signs for piece in batch.pieces(origin))])
-
-
 def _labelled(origin: Floats, signs: Floats, batch: Batch) -> Floats:
     groups = np.zeros(batch.length) if batch.groups is None else batch.groups
-    return np.array([_residuals(origin, signs, batch), batch.time, groups])
-
-
-def _side_by_side(first: Floats, second: Floats) -> Floats:
-    return np.hstack([first, second])
+    return np.array([batch.combined(origin, signs), batch.time, groups]).T
 
 
 def _steps(origin: Floats, signs: Floats, batch: Batch) -> Floats:
     """The first residual, the sum of the squared differences, and the last; empty for no rows."""
-    errors = _residuals(origin, signs, batch)
+    errors = batch.combined(origin, signs)
     return np.array([errors[0], squares(np.diff(errors)), errors[-1]]) if len(errors) else errors
 
 

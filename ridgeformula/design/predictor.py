@@ -53,7 +53,7 @@ class Predictor:
     def errors(self, batch: Batch) -> Floats:
         """y less its prediction, times ``sqrt(w)``."""
         origin, signs = np.append(self.origin, self.baseline), np.append(-self.coefficients, 1.0)
-        return np.concatenate([np.zeros(0), *(p.values @ signs for p in batch.pieces(origin))])
+        return batch.combined(origin, signs)
 
     def __call__(self, new: Any) -> Any:
         """A Series with the index of `new`, or a frame for several responses; lazy for Dask."""
