@@ -12,9 +12,9 @@ from numpy.random import Generator, default_rng
 
 from ridgeformula.core.arrays import squares
 from ridgeformula.core.problem import Problem
-from ridgeformula.design.predictor import Predictor
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError, check_choice, check_count, check_share
+from ridgeformula.inference.predictor import Predictor
 from ridgeformula.model import RidgePrK
 from ridgeformula.progress import showing, track
 from ridgeformula.resampling.draws import Subset, draw_rows

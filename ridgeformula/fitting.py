@@ -12,12 +12,12 @@ from ridgeformula.core.arrays import Floats
 from ridgeformula.core.fit import Fit
 from ridgeformula.core.problem import Problem
 from ridgeformula.data.table import Tally
-from ridgeformula.design.sample import Sample
 from ridgeformula.errors import SingularFitWarning, warn
 from ridgeformula.progress import showing, track
 from ridgeformula.record import DataSummary, Record, Training
 from ridgeformula.selection.prk import PrK
 from ridgeformula.selection.procedure import Procedure
+from ridgeformula.sources.sample import Sample
 
 
 def summary_of(sample: Sample, tally: Tally, whole: Problem, response: int = 0) -> DataSummary:

@@ -20,13 +20,7 @@ from ridgeformula.core.fit import Fit
 from ridgeformula.core.memory import require_memory
 from ridgeformula.core.penalty import Standardize
 from ridgeformula.core.problem import Problem
-from ridgeformula.core.sandwich import CovType, choose_cov_type
 from ridgeformula.data.frames import as_frame, column_names, is_dask, positions
-from ridgeformula.design.from_arrays import sample_from_arrays
-from ridgeformula.design.from_formula import sample_from_formula
-from ridgeformula.design.penalties import block_columns, penalty_spec
-from ridgeformula.design.sample import Sample
-from ridgeformula.design.updating import carried_penalties, labelled, updated_sample
 from ridgeformula.errors import (
     ConstantColumnWarning,
     RidgeError,
@@ -39,6 +33,8 @@ from ridgeformula.errors import (
     warn,
 )
 from ridgeformula.fitting import Records, summary_of
+from ridgeformula.inference.sandwich import CovType, choose_cov_type
+from ridgeformula.penalties.options import block_columns, penalty_spec
 from ridgeformula.progress import showing
 from ridgeformula.resampling.splitters import check_dependence
 from ridgeformula.results import MultiResults, RidgeResults
@@ -47,6 +43,10 @@ from ridgeformula.results.ridge import TableLike
 from ridgeformula.selection.base import Selector, display_grid
 from ridgeformula.selection.kfold import KFold
 from ridgeformula.selection.procedure import Procedure, as_seed
+from ridgeformula.sources.from_arrays import sample_from_arrays
+from ridgeformula.sources.from_formula import sample_from_formula
+from ridgeformula.sources.sample import Sample
+from ridgeformula.sources.updating import carried_penalties, labelled, updated_sample
 
 if TYPE_CHECKING:
     from statsmodels.regression.linear_model import WLS

@@ -5,18 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from ridgeformula.core.covariance import Covariance
 from ridgeformula.core.fit import Fit
 from ridgeformula.core.moments import Moments
 from ridgeformula.core.problem import Problem
-from ridgeformula.core.sandwich import ols_covariance
-from ridgeformula.core.serial import durbin_watson
-from ridgeformula.design import extent, retransformation
-from ridgeformula.design.sample import Sample
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError
+from ridgeformula.inference import extent, retransformation
+from ridgeformula.inference.covariance import Covariance
+from ridgeformula.inference.sandwich import ols_covariance
+from ridgeformula.inference.serial import durbin_watson
 from ridgeformula.resampling.assessment import Assessment, SavedAssessment
 from ridgeformula.selection.base import Selection
+from ridgeformula.sources.sample import Sample
 
 
 @dataclass(frozen=True)

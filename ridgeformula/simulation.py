@@ -12,8 +12,8 @@ import pandas as pd
 from numpy.random import Generator, default_rng
 
 from ridgeformula.core.arrays import Floats, squares
-from ridgeformula.design.predictor import Predictor
 from ridgeformula.errors import check_choice, check_count
+from ridgeformula.inference.predictor import Predictor
 from ridgeformula.model import RidgePrK
 from ridgeformula.progress import showing, track
 from ridgeformula.selection.procedure import as_arguments, as_seed

@@ -12,6 +12,7 @@ from ridgeformula.core.arrays import Floats, Ints, Sparse, chunks
 
 T = TypeVar("T")
 
+MAX_FOLDS = 10_000
 _SPARSE_CELLS = 2**21  # stored numbers in one piece of sparse rows
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ridgeformula.core.arrays import Floats
 from ridgeformula.design.assembly import offset
-from ridgeformula.design.sample import Sample
+from ridgeformula.sources.sample import Sample
 
 
 def to_ols(sample: Sample, exog: Floats) -> Any:

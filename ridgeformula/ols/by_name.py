@@ -16,10 +16,10 @@ from statsmodels.regression import linear_model
 from ridgeformula.core.arrays import Floats
 from ridgeformula.data.frames import is_dask
 from ridgeformula.design.assembly import assemble, offset, read_new
-from ridgeformula.design.from_arrays import has_names, new_frame
-from ridgeformula.design.predictor import spread_out
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError
+from ridgeformula.inference.predictor import spread_out
+from ridgeformula.sources.from_arrays import has_names, new_frame
 
 _NO_TERMS = (
     "The model from to_ols() has the design's columns but not patsy's terms, which anova_lm, "

@@ -13,7 +13,7 @@ import numpy as np
 
 from ridgeformula.core.arrays import Floats, chunks, inverse, squares, sums_by
 from ridgeformula.core.copies import copy_labels
-from ridgeformula.core.deletion import FULL_LEVERAGE, least_shrinkage
+from ridgeformula.core.leverage import FULL_LEVERAGE, least_shrinkage
 from ridgeformula.core.rotation import RotatedRows
 from ridgeformula.core.search import minimize_over_k
 from ridgeformula.core.spectrum import Spectrum

@@ -12,12 +12,11 @@ import numpy as np
 from numpy.random import Generator, default_rng
 
 from ridgeformula.core.arrays import Ints
-from ridgeformula.core.batch import Batch, Source
+from ridgeformula.core.batch import MAX_FOLDS, Batch, Source
 from ridgeformula.core.problem import Problem
 from ridgeformula.core.rotation import Labelling
 from ridgeformula.errors import RidgeError
 
-MAX_FOLDS = 10_000
 LEAST_GROUPS, LEAST_TIMES = 3, 6
 _FOLDS = 10
 _FEW_GROUPS = 30  # up to here each is left out in turn

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ridgeformula.core.arrays import Floats, Ints, chunks, squares
-from ridgeformula.core.deletion import group_errors, residuals, stacks
+from ridgeformula.core.leverage import group_errors, residuals, stacks
 from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.resampling.splits import Loss, Splits

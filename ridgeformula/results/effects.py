@@ -12,14 +12,14 @@ import pandas as pd
 
 from ridgeformula.core.arrays import Floats, chunks
 from ridgeformula.core.memory import require_memory
-from ridgeformula.design import extent
-from ridgeformula.design.averages import Averages
-from ridgeformula.design.penalties import find_term
 from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm, Variable
 from ridgeformula.design.survey import Tables
 from ridgeformula.errors import RidgeError, brief, check_share, listing, suggestion
 from ridgeformula.formula.constraints import parse_constraints
 from ridgeformula.formula.expression import columns_of
+from ridgeformula.inference import extent
+from ridgeformula.inference.averages import Averages
+from ridgeformula.penalties.options import find_term
 from ridgeformula.record import Record, Training
 from ridgeformula.results import estimates
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from ridgeformula.core.arrays import Floats, Ints, chunks, unit_rows
-from ridgeformula.core.covariance import Covariance
 from ridgeformula.core.fit import Fit
 from ridgeformula.core.memory import require_memory
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import check_share
+from ridgeformula.inference.covariance import Covariance
 from ridgeformula.record import Record
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ridgeformula.design.predictor import Predictor
 from ridgeformula.design.spec import PlainColumns
 from ridgeformula.errors import check_choice, check_count, check_share
+from ridgeformula.inference.predictor import Predictor
 from ridgeformula.record import Record
 from ridgeformula.report import diagnostics, plots
 from ridgeformula.report.effects import plot as plot_effect

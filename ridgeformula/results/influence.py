@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ridgeformula.core.deletion import deletion_measures
+from ridgeformula.core.leverage import deletion_measures
 from ridgeformula.core.rotation import RotatedRows
 from ridgeformula.record import Record
 

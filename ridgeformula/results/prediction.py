@@ -12,15 +12,15 @@ import pandas as pd
 
 from ridgeformula.core.arrays import Bools, Floats, Sparse, dense
 from ridgeformula.data.frames import align, column_names, is_dask, positions
-from ridgeformula.design import extent
 from ridgeformula.design.assembly import read_new
-from ridgeformula.design.from_arrays import new_frame
-from ridgeformula.design.predictor import Predictor, spread_out
 from ridgeformula.errors import RidgeError, as_penalty
+from ridgeformula.inference import extent
+from ridgeformula.inference.predictor import Predictor, spread_out
 from ridgeformula.record import Record, SavedTraining, Training
 from ridgeformula.results import response
 from ridgeformula.results.estimates import interval, mean_weight, rmsep
 from ridgeformula.results.unseen import averaged, unseen_variances
+from ridgeformula.sources.from_arrays import new_frame
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,7 +43,7 @@ class Prediction:
     df: float
     row_labels: pd.Index
     _find_outside: Callable[[], Bools | None]
-    _transformed: tuple[Prediction, response.WayBack] | None = None  # on the formula's scale
+    _transformed: tuple[Prediction, response.BackTransform] | None = None  # on the formula's scale
 
     @cached_property
     def outside(self) -> Bools | None:
@@ -71,9 +71,9 @@ class Prediction:
             return interval(
                 self.predicted_mean, self.se_obs if obs else self.se_mean, self.df, alpha
             )
-        linear, (link, smearing) = self._transformed
+        linear, (transform, smearing) = self._transformed
         ends = linear.conf_int(obs, alpha)
-        return np.sort(link.inverse(ends) if obs else link.mean(ends, smearing))
+        return np.sort(transform.inverse(ends) if obs else transform.mean(ends, smearing))
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The mean, its standard error, both intervals, and `outside`."""
@@ -110,7 +110,7 @@ def either(new: Any, exog: Any) -> Any:
 def predict(record: Record, new: Any, k: float | None, unknown: str | None, scale: str) -> Any:
     fit = record.fit if k is None else replace(record.fit, k=as_penalty("k", k))
     predictor = Predictor.of(record.design, fit, averaged(record, unknown))
-    way = response.way_back(record, scale, fit)
+    way = response.back_transform(record, scale, fit)
     if new is None:
         return response.means(record.training.sample.tables.per_row(predictor.means), [way])
     return response.means(predictor(new), [way])
@@ -119,7 +119,7 @@ def predict(record: Record, new: Any, k: float | None, unknown: str | None, scal
 def with_intervals(
     record: Record, new: Any, weights: Any, unknown: str | None, scale: str
 ) -> Prediction:
-    way = response.way_back(record, scale)
+    way = response.back_transform(record, scale)
     if is_dask(new):
         raise RidgeError("get_prediction takes a table in memory. Use it in map_partitions.")
     if new is None:
@@ -145,10 +145,12 @@ def with_intervals(
     linear = Prediction(means, np.sqrt(of_mean), np.sqrt(of_row), df, frame.index, outside)
     if way is None:
         return linear
-    link, smearing = way
-    slope = link.slope(means, smearing)
+    transform, smearing = way
+    slope = transform.slope(means, smearing)
     errors = slope * linear.se_mean, slope * linear.se_obs
-    return Prediction(link.mean(means, smearing), *errors, df, frame.index, outside, (linear, way))
+    return Prediction(
+        transform.mean(means, smearing), *errors, df, frame.index, outside, (linear, way)
+    )
 
 
 def _measures(record: Record, rows: Floats | Sparse) -> Floats:

@@ -11,39 +11,41 @@ import pandas as pd
 
 from ridgeformula.core.fit import Fit
 from ridgeformula.data.frames import is_dask
-from ridgeformula.design import retransformation
-from ridgeformula.design.retransformation import Link, link_of
 from ridgeformula.errors import RidgeError, check_choice
+from ridgeformula.inference import retransformation
+from ridgeformula.inference.retransformation import ResponseTransform, transform_of
 from ridgeformula.record import Record
 
-WayBack = tuple[Link, dict[str, float]]  # a transform, and the smearing that undoes it
+BackTransform = tuple[
+    ResponseTransform, dict[str, float]
+]  # a transform, and the smearing that undoes it
 
 
-def way_back(record: Record, scale: object, fit: Fit | None = None) -> WayBack | None:
+def back_transform(record: Record, scale: object, fit: Fit | None = None) -> BackTransform | None:
     """None if the formula's scale is the one asked for. `fit` is the fit at another k."""
     check_choice("scale", scale, ("formula", "response"))
     if scale == "formula":
         return None
-    link, name = link_of(record.design), record.design.response_name
-    if link is None:
+    transform, name = transform_of(record.design), record.design.response_name
+    if transform is None:
         raise RidgeError(
             f"scale='response' cannot undo {name}. It knows logarithms, square roots and cube "
             "roots of one column, which may be shifted or scaled, as in log10(y + 1). Predict "
             "without it, and transform the predictions yourself."
         )
-    if link == Link():
+    if transform == ResponseTransform():
         return None
-    if fit is not None and fit.k != record.fit.k and link.moment_names:
-        return link, retransformation.smearing(record.training.sample, fit)
-    if not record.rows.smearing.keys() >= set(link.moment_names):
+    if fit is not None and fit.k != record.fit.k and transform.moment_names:
+        return transform, retransformation.smearing(record.training.sample, fit)
+    if not record.rows.smearing.keys() >= set(transform.moment_names):
         raise RidgeError(
             f"To undo {name}, scale='response' needs a mean of the residuals, which files from "
             "before it existed do not hold. Fit and save again."
         )
-    return link, record.rows.smearing
+    return transform, record.rows.smearing
 
 
-def means(predicted: Any, ways: Sequence[WayBack | None]) -> Any:
+def means(predicted: Any, ways: Sequence[BackTransform | None]) -> Any:
     """From a Series of predictions, or a frame with a column for each way. Dask stays lazy."""
     if not any(ways):
         return predicted

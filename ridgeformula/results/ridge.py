@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 from ridgeformula import storage
 from ridgeformula.conversion import Package, units_per_k
 from ridgeformula.core.arrays import Floats
-from ridgeformula.design.predictor import Predictor
 from ridgeformula.errors import RidgeError, check_choice
+from ridgeformula.inference.predictor import Predictor
 from ridgeformula.record import Record
 from ridgeformula.results import choice, components, effects, estimates, hypotheses, prediction
 from ridgeformula.results.influence import Influence

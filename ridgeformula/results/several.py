@@ -13,13 +13,13 @@ import pandas as pd
 
 from ridgeformula import storage
 from ridgeformula.core.arrays import Floats
-from ridgeformula.design.predictor import Predictor
 from ridgeformula.errors import check_count, suggestion
 from ridgeformula.fitting import Records
+from ridgeformula.inference.predictor import Predictor
 from ridgeformula.record import Record
 from ridgeformula.results.names import ModelNames
 from ridgeformula.results.prediction import either
-from ridgeformula.results.response import means, way_back
+from ridgeformula.results.response import back_transform, means
 from ridgeformula.results.ridge import RidgeResults, TableLike
 from ridgeformula.results.unseen import averaged
 
@@ -129,7 +129,7 @@ class MultiResults(Mapping[str, RidgeResults]):
         origin, unseen = first.fit.penalty.origin, averaged(first, unknown)
         predictor = Predictor(self.model._design, coefficients, origin, baselines, unseen)
         records = [first] * len(self) if scale == "formula" else self._records
-        ways = [way_back(record, scale) for record in records]
+        ways = [back_transform(record, scale) for record in records]
         if new is not None:
             return means(predictor(new), ways)
         table = first.training.sample.table

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
+from ridgeformula.core.batch import MAX_FOLDS
 from ridgeformula.core.problem import Problem
 from ridgeformula.core.search import Score
 from ridgeformula.errors import RidgeError, as_penalties, check_choice, check_count
 from ridgeformula.resampling.assessment import Assessment, bootstrap_of
 from ridgeformula.resampling.bootstrap import require_rows
 from ridgeformula.resampling.splits import Splits
-from ridgeformula.resampling.splitters import MAX_FOLDS, given_folds, random_folds
+from ridgeformula.resampling.splitters import given_folds, random_folds
 from ridgeformula.resampling.validation import CrossValidation
 from ridgeformula.selection.base import Curve, Selection, best_k, display_grid
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, cast
 from numpy.random import Generator, default_rng
 
 from ridgeformula.core.arrays import Ints
-from ridgeformula.core.covariance import Covariance
 from ridgeformula.core.fit import Fit
 from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError, as_penalty, brief, check_choice, listing, suggestion
+from ridgeformula.inference.covariance import Covariance
 from ridgeformula.resampling.assessment import Assessment, bootstrap_of
 from ridgeformula.selection import METHODS, individual
 from ridgeformula.selection.base import Selection, Selector

@@ -9,15 +9,15 @@ from typing import get_args
 import numpy as np
 
 from ridgeformula.core.arrays import Sparse
-from ridgeformula.core.covariance import Covariance
 from ridgeformula.core.decomposition import SVD
 from ridgeformula.core.fit import Fit
 from ridgeformula.core.moments import Moments
 from ridgeformula.core.penalty import Penalty, Standardize
-from ridgeformula.core.sandwich import CovType
 from ridgeformula.core.spectrum import PrincipalAxes, Spectrum
-from ridgeformula.design.retransformation import link_of
 from ridgeformula.design.spec import DesignSpec
+from ridgeformula.inference.covariance import Covariance
+from ridgeformula.inference.retransformation import transform_of
+from ridgeformula.inference.sandwich import CovType
 from ridgeformula.record import DataSummary, Record, SavedTraining
 from ridgeformula.resampling.assessment import SavedAssessment
 from ridgeformula.resampling.curves import Curve
@@ -129,8 +129,10 @@ def _record(
     )
     smearing = field["smearing"].mapping(lambda mean: mean.number(-np.inf, np.inf, nan=True))
     if smearing:
-        link = link_of(design)
-        field["smearing"].require(link and list(smearing) == link.moment_names, "does not suit y")
+        transform = transform_of(design)
+        field["smearing"].require(
+            transform and list(smearing) == transform.moment_names, "does not suit y"
+        )
     return Record(
         design=design,
         data=replace(data, moments=moments),

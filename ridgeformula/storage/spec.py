@@ -12,11 +12,11 @@ import numpy as np
 
 from ridgeformula.design.contrasts import Contrast, Dummies, as_contrast
 from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm, Variable
-from ridgeformula.design.vetting import for_saving, for_use
 from ridgeformula.formula.expression import Expression, columns_of, parse_operand
 from ridgeformula.formula.scope import Scope, is_literal, written
 from ridgeformula.formula.tokens import lex
 from ridgeformula.storage.fields import Field
+from ridgeformula.storage.vetting import for_saving, for_use
 
 # A collection whose length nothing else fixes is written as a tuple, which carries its size.
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ridgeformula.core.covariance import Covariance
 from ridgeformula.core.decomposition import SVD
 from ridgeformula.core.fit import Fit
 from ridgeformula.core.penalty import Penalty
 from ridgeformula.design.spec import DesignSpec
+from ridgeformula.inference.covariance import Covariance
 from ridgeformula.record import Record
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.storage.reading import UnwidenedFit

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ridgeformula.core.arrays import Floats, Ints
+from ridgeformula.core.batch import MAX_FOLDS
 from ridgeformula.data.frames import align
 from ridgeformula.data.table import Table
 from ridgeformula.errors import RidgeError, brief, check_count
-from ridgeformula.resampling.splitters import MAX_FOLDS
 
 _TIMES = {"integer", "floating", "mixed-integer-float", "decimal", "empty", "period"}
 _TIMES |= {"datetime64", "datetime", "date", "timedelta64", "timedelta"}

@@ -13,8 +13,8 @@ import pandas as pd
 from ridgeformula.core.arrays import EPS, Bools, Floats, Ints
 from ridgeformula.core.batch import Batch
 from ridgeformula.core.rows import Rows, collect, merge
+from ridgeformula.data import keys
 from ridgeformula.data.table import Table, Tally
-from ridgeformula.design import keys
 from ridgeformula.design.assembly import assemble
 from ridgeformula.design.learning import learn_design
 from ridgeformula.design.spec import DesignSpec, PlainColumns

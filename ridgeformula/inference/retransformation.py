@@ -17,10 +17,10 @@ import numpy as np
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.fit import Fit
 from ridgeformula.data.table import Table
-from ridgeformula.design.predictor import Predictor
-from ridgeformula.design.sample import Sample
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.formula.scope import Scope
+from ridgeformula.inference.predictor import Predictor
+from ridgeformula.sources.sample import Sample
 
 _BASES = {"log": math.e, "log1p": math.e, "log2": 2.0, "log10": 10.0}
 _ROOTS = {"sqrt": 2, "cbrt": 3}
@@ -33,7 +33,7 @@ _ARITHMETIC = {
 
 
 @dataclass(frozen=True)
-class Link:
+class ResponseTransform:
     """The response as ``outer(f(inner(y)))``. Both are lines, as (slope, intercept)."""
 
     inner: tuple[float, float] = (1.0, 0.0)
@@ -83,23 +83,27 @@ class Link:
         return total
 
 
-def link_of(design: DesignSpec) -> Link | None:
+def transform_of(design: DesignSpec) -> ResponseTransform | None:
     """How the one response is made from its column; None if that is no known transform."""
     factor = design.responses[0].operand
     if isinstance(factor, str):
-        return Link()
+        return ResponseTransform()
     try:
         found = _read(ast.parse(factor.source, mode="eval").body, design.scope)
     except (ValueError, ArithmeticError):
         return None
-    return found if isinstance(found, Link) and found.inner[0] and found.outer[0] else None
+    return (
+        found
+        if isinstance(found, ResponseTransform) and found.inner[0] and found.outer[0]
+        else None
+    )
 
 
-def _read(node: ast.expr, scope: Scope) -> Link | float:
-    """A constant or a link. Anything else is a ValueError."""
+def _read(node: ast.expr, scope: Scope) -> ResponseTransform | float:
+    """A constant or a transform. Anything else is a ValueError."""
     match node:
         case ast.Name("_0"):
-            return Link()
+            return ResponseTransform()
         case ast.Constant(value) if isinstance(value, Real):
             return float(value)
         case ast.Name(name) if isinstance(scope.get(name), Real):
@@ -126,60 +130,76 @@ def _function_name(node: ast.expr, scope: Scope) -> str:
     raise ValueError
 
 
-def _called(name: str, arguments: list[Link | float]) -> Link | float:
+def _called(name: str, arguments: list[ResponseTransform | float]) -> ResponseTransform | float:
     match name, arguments:
         case "I", [argument]:
             return argument
-        case "log", [Link() as link, float(base)]:
-            return _applied(link, 0, 1 / math.log(base))
-        case _, [Link() as link] if name in _BASES:
-            return _applied(_line(link, 1.0, name == "log1p"), 0, 1 / math.log(_BASES[name]))
-        case _, [Link() as link] if name in _ROOTS:
-            return _applied(link, _ROOTS[name])
+        case "log", [ResponseTransform() as transform, float(base)]:
+            return _applied(transform, 0, 1 / math.log(base))
+        case _, [ResponseTransform() as transform] if name in _BASES:
+            return _applied(_line(transform, 1.0, name == "log1p"), 0, 1 / math.log(_BASES[name]))
+        case _, [ResponseTransform() as transform] if name in _ROOTS:
+            return _applied(transform, _ROOTS[name])
     raise ValueError
 
 
-def _combined(symbol: ast.operator, left: Link | float, right: Link | float) -> Link | float:
+def _combined(
+    symbol: ast.operator, left: ResponseTransform | float, right: ResponseTransform | float
+) -> ResponseTransform | float:
     match left, symbol, right:
         case float(), _, float() if type(symbol) in _ARITHMETIC:
             return _ARITHMETIC[type(symbol)](left, right)
-        case (Link() as link, ast.Add(), float(c)) | (float(c), ast.Add(), Link() as link):
-            return _line(link, 1.0, c)
-        case (Link() as link, ast.Mult(), float(c)) | (float(c), ast.Mult(), Link() as link):
-            return _line(link, c, 0.0)
-        case Link() as link, ast.Sub(), float(c):
-            return _line(link, 1.0, -c)
-        case float(c), ast.Sub(), Link() as link:
-            return _line(link, -1.0, c)
-        case Link() as link, ast.Div(), float(c):
-            return _line(link, 1 / c, 0.0)
-        case Link() as link, ast.Pow(), float(c) if c in (1 / 2, 1 / 3, 1 / 4):
-            return _applied(link, round(1 / c))
+        case (ResponseTransform() as transform, ast.Add(), float(c)) | (
+            float(c),
+            ast.Add(),
+            ResponseTransform() as transform,
+        ):
+            return _line(transform, 1.0, c)
+        case (ResponseTransform() as transform, ast.Mult(), float(c)) | (
+            float(c),
+            ast.Mult(),
+            ResponseTransform() as transform,
+        ):
+            return _line(transform, c, 0.0)
+        case ResponseTransform() as transform, ast.Sub(), float(c):
+            return _line(transform, 1.0, -c)
+        case float(c), ast.Sub(), ResponseTransform() as transform:
+            return _line(transform, -1.0, c)
+        case ResponseTransform() as transform, ast.Div(), float(c):
+            return _line(transform, 1 / c, 0.0)
+        case ResponseTransform() as transform, ast.Pow(), float(c) if c in (1 / 2, 1 / 3, 1 / 4):
+            return _applied(transform, round(1 / c))
     raise ValueError
 
 
-def _line(link: Link, slope: float, shift: float) -> Link:
-    return replace(link, outer=(slope * link.outer[0], slope * link.outer[1] + shift))
+def _line(transform: ResponseTransform, slope: float, shift: float) -> ResponseTransform:
+    return replace(
+        transform, outer=(slope * transform.outer[0], slope * transform.outer[1] + shift)
+    )
 
 
-def _applied(link: Link, root: int, slope: float = 1.0) -> Link:
-    if link.root != 1:
+def _applied(transform: ResponseTransform, root: int, slope: float = 1.0) -> ResponseTransform:
+    if transform.root != 1:
         raise ValueError
-    return Link(link.outer, root, (slope, 0.0))
+    return ResponseTransform(transform.outer, root, (slope, 0.0))
 
 
 def smearing(sample: Sample, fit: Fit) -> dict[str, float]:
-    """The means that `Link.mean` takes. Each row counts once, whatever its weight."""
-    link = link_of(sample.design)
-    if link is None or not link.moment_names:
+    """The means that `ResponseTransform.mean` takes. Each row counts once, whatever its weight."""
+    transform = transform_of(sample.design)
+    if transform is None or not transform.moment_names:
         return {}
-    each = partial(_sums, link, Predictor.of(sample.design, fit), _stretch(fit))
+    each = partial(_sums, transform, Predictor.of(sample.design, fit), _stretch(fit))
     count, *sums = sample.tables.fold(each, operator.add)
-    return {name: float(total / count) for name, total in zip(link.moment_names, sums, strict=True)}
+    return {
+        name: float(total / count) for name, total in zip(transform.moment_names, sums, strict=True)
+    }
 
 
-def _sums(link: Link, predictor: Predictor, stretch: float, table: Table) -> Floats:
-    return link.sums(stretch * predictor.residuals(table))
+def _sums(
+    transform: ResponseTransform, predictor: Predictor, stretch: float, table: Table
+) -> Floats:
+    return transform.sums(stretch * predictor.residuals(table))
 
 
 def _stretch(fit: Fit) -> float:

@@ -9,14 +9,14 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 
 from ridgeformula.core.arrays import Floats, inverse, squares
-from ridgeformula.core.covariance import Covariance
-from ridgeformula.core.deletion import FULL_LEVERAGE, ols_shifts, stacks
 from ridgeformula.core.fit import Fit
+from ridgeformula.core.leverage import FULL_LEVERAGE, ols_shifts, stacks
 from ridgeformula.core.memory import require_memory
 from ridgeformula.core.problem import Problem
 from ridgeformula.core.roots import roots_of
 from ridgeformula.core.rotation import RotatedRows
 from ridgeformula.errors import RidgeError, check_choice, check_count
+from ridgeformula.inference.covariance import Covariance
 
 CovType: TypeAlias = Literal["nonrobust", "HC3", "cluster", "jackknife", "HAC"]
 

@@ -12,9 +12,9 @@ from ridgeformula.core.moments import Moments
 from ridgeformula.core.penalty import Penalty
 from ridgeformula.core.problem import Problem
 from ridgeformula.data.table import Table
-from ridgeformula.design.predictor import Predictor
-from ridgeformula.design.sample import Sample
 from ridgeformula.design.spec import DesignSpec
+from ridgeformula.inference.predictor import Predictor
+from ridgeformula.sources.sample import Sample
 
 MARGIN = 1.5  # a row is outside if a squared distance is over this times the largest in training
 _WORK = 2e9  # products to spend on the leverages of a table; beyond that, rows are sampled

@@ -8,9 +8,9 @@ import numpy as np
 
 from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.core.penalty import PenaltySpec, Standardize
-from ridgeformula.design.recoding import pools, recoding
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError, as_penalty, brief, suggestion
+from ridgeformula.penalties.recoding import pools, recoding
 
 MAX_BLOCKS = 200
 _WIDEST_FACTOR = 1e12

@@ -15,8 +15,8 @@ from ridgeformula.core.fit import Fit
 from ridgeformula.data.frames import column_names, is_dask, positions
 from ridgeformula.data.table import Table
 from ridgeformula.design.assembly import assemble, offset, read_new
-from ridgeformula.design.from_arrays import new_frame
 from ridgeformula.design.spec import DesignSpec
+from ridgeformula.sources.from_arrays import new_frame
 
 
 @dataclass(frozen=True)

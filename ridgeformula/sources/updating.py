@@ -23,14 +23,14 @@ from ridgeformula.data.guesses import unknown_column
 from ridgeformula.data.partitions import Partitions
 from ridgeformula.data.sparse import sparse_frame
 from ridgeformula.data.table import Table
-from ridgeformula.design.from_formula import sample_from_formula
-from ridgeformula.design.sample import Sample
 from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm
 from ridgeformula.errors import RidgeError, brief, listing
 from ridgeformula.formula.expression import Operand, UnknownColumn, columns_of
 from ridgeformula.formula.parsing import Formula, expressions, factors_in, parse
 from ridgeformula.formula.scope import capture
 from ridgeformula.formula.tokens import Token, lex, spell
+from ridgeformula.sources.from_formula import sample_from_formula
+from ridgeformula.sources.sample import Sample
 
 _DOT, _TILDE = Token("op", "."), Token("op", "~")
 

@@ -21,11 +21,11 @@ from ridgeformula.data.frames import (
 from ridgeformula.data.guesses import warn_of_shifted_columns
 from ridgeformula.data.sparse import is_sparse, sparse_frame
 from ridgeformula.data.table import read_table
-from ridgeformula.design.sample import OneTable, Sample
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError
 from ridgeformula.formula.parsing import Formula
 from ridgeformula.formula.scope import Scope
+from ridgeformula.sources.sample import OneTable, Sample
 
 
 def sample_from_arrays(

@@ -24,13 +24,13 @@ from ridgeformula.data.frames import (
 from ridgeformula.data.guesses import unknown_column, warn_of_shifted_columns
 from ridgeformula.data.partitions import partitioned, same_column
 from ridgeformula.data.table import Table, TermGaps, read_table
-from ridgeformula.design.sample import OneTable, Sample
 from ridgeformula.design.spec import declared_factors
 from ridgeformula.errors import RidgeError, brief
 from ridgeformula.formula.expression import UnknownColumn, columns_of
 from ridgeformula.formula.missing import term_gaps
 from ridgeformula.formula.parsing import expressions, parse
 from ridgeformula.formula.scope import capture
+from ridgeformula.sources.sample import OneTable, Sample
 
 
 def sample_from_formula(

@@ -1,0 +1,1 @@
+"""What follows from an estimate: covariances, predictions, and which rows are outside."""
