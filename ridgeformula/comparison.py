@@ -236,6 +236,6 @@ def _score(
         raise RidgeError("The response was constant in the training rows.")
     check_dependence(problem.source)
     with showing(False):
-        fit = procedure.run(problem, seed).fit
+        fit = procedure.run(problem, seed).solve()
     total = float(squares(Predictor.of(design, fit).errors(test.batch())))
-    return total / len(test.rows), fit.k, float(fit.spectrum.edf(fit.k)), fit.singular
+    return total / len(test.rows), fit.k, fit.edf, fit.factor.singular

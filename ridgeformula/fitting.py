@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.random import default_rng
 
 from ridgeformula.core.arrays import Floats
-from ridgeformula.core.fit import Fit
+from ridgeformula.core.factor import CovarianceFactor
 from ridgeformula.core.problem import Problem
 from ridgeformula.data.table import Tally
 from ridgeformula.errors import SingularFitWarning, warn
+from ridgeformula.inference.covariance import Posterior
+from ridgeformula.inference.sandwich import CovarianceChoice
 from ridgeformula.progress import showing, track
 from ridgeformula.record import DataSummary, Record, Training
-from ridgeformula.selection.prk import PrK
-from ridgeformula.selection.procedure import Procedure
+from ridgeformula.selection.base import JointSelection
+from ridgeformula.selection.procedure import Procedure, assessed
+from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.sources.sample import Sample
 
 
@@ -44,28 +48,30 @@ class Records(Sequence[Record]):
     problem: Problem
     procedure: Procedure
     seed: int
-    tests: tuple[str, int]  # the cov_type, and its lags
-    together: tuple[Floats, Floats] | None = None  # each response's k and MSEP
+    tests: CovarianceChoice
+    joint: JointSelection | None = None
     _made: dict[int, Record] = field(default_factory=dict)
 
     def choose(self) -> Records:
         """Run the procedure, so that its errors and warnings come now."""
-        procedure, selector = self.procedure, self.procedure.selector
-        plain = not procedure.individual and procedure.blocks is None
-        if len(self) > 1 and plain and isinstance(selector, PrK):
-            self.together = selector.select_together(self.problem, default_rng(self.seed))
-        if self.together is not None:
-            fits = [Fit(self.problem.penalty, self.problem.spectrum, self.together[0].min())]
-        elif len(self) == 1:
-            fits = [self[0].fit]
-        else:
-            fits = []
-            for at in track(range(len(self)), "Responses"):
+        if len(self) > 1:
+            self.joint = self.procedure.select_jointly(self.problem, self.seed)
+        # The least k is the one that can be singular.
+        made = range(len(self)) if self.joint is None else [int(self.joint.ks.argmin())]
+        if len(made) > 1:
+            for at in track(made, "Responses"):
                 with showing(False):
-                    fits.append(self[at].fit)
-        if singular := [fit for fit in fits if fit.singular]:
+                    self[at]
+        if singular := [self[at].fit.factor for at in made if self[at].fit.factor.singular]:
             _warn_of_singular(singular[0])
         return self
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        """`coefficients_of` all records, without making them if the ks are known."""
+        if self.joint is None:
+            return coefficients_of(self)
+        stack = self.problem.only(slice(None), self.sample).spectrum
+        return LeastSquares(self.problem.penalty, stack).path(self.joint.ks), stack.baseline
 
     def __len__(self) -> int:
         return len(self.sample.design.responses)
@@ -81,28 +87,37 @@ class Records(Sequence[Record]):
         if len(self) > 1:
             sample = sample.only(at)
             problem = problem.only(slice(at, at + 1), sample)
-        outcome = self.procedure.run(problem, self.seed)
-        if self.together is not None:  # so that the two agree in the last digit too
-            k = float(self.together[0][at])
-            outcome = outcome._replace(
-                selection=replace(outcome.selection, k=k),
-                assessment=replace(outcome.assessment, k=k),
+        if self.joint is None:
+            outcome = self.procedure.run(problem, self.seed)
+        else:
+            selection = self.joint.selection(
+                problem, default_rng(self.seed), self.joint.ks.item(at)
             )
+            outcome = assessed(problem, selection, self.seed)
         lacks_columns = len(outcome.problem.penalty.penalized) < len(problem.penalty.penalized)
-        unshrunk, posterior = problem if lacks_columns else outcome.problem, outcome.posterior
+        unshrunk, fit = problem if lacks_columns else outcome.problem, outcome.solve()
         return Record(
             sample.design,
             summary_of(self.sample, self.tally, self.problem, at),
-            posterior,
+            fit,
+            Posterior.of(fit, outcome.common),
             outcome.selection,
             outcome.common is not None,
             outcome.assessment,
-            Training(sample, outcome.problem, posterior.fit, unshrunk, *self.tests),
+            Training(sample, outcome.problem, fit, unshrunk, self.tests),
         )
 
 
-def _warn_of_singular(fit: Fit) -> None:
-    if fit.spectrum.n_unpenalized < len(fit.penalty.unpenalized):
+def coefficients_of(records: Sequence[Record]) -> tuple[Floats, Floats]:
+    """The coefficients (columns, responses), and the baselines."""
+    fits = [record.fit for record in records]
+    return np.column_stack([fit.coefficients for fit in fits]), np.array(
+        [fit.baseline for fit in fits]
+    )
+
+
+def _warn_of_singular(factor: CovarianceFactor) -> None:
+    if factor.unpenalized_singular:
         cause = "Some unpenalised columns are combinations of the others"
     else:
         cause = "k is 0 and some columns are combinations of the others"

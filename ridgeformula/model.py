@@ -16,7 +16,6 @@ from numpy.typing import ArrayLike
 from ridgeformula import ols
 from ridgeformula.conversion import Package, units_per_k
 from ridgeformula.core.arrays import Floats
-from ridgeformula.core.fit import Fit
 from ridgeformula.core.memory import require_memory
 from ridgeformula.core.penalty import Standardize
 from ridgeformula.core.problem import Problem
@@ -33,7 +32,7 @@ from ridgeformula.errors import (
     warn,
 )
 from ridgeformula.fitting import Records, summary_of
-from ridgeformula.inference.sandwich import CovType, choose_cov_type
+from ridgeformula.inference.sandwich import CovarianceChoice, CovType
 from ridgeformula.penalties.options import block_columns, penalty_spec
 from ridgeformula.progress import showing
 from ridgeformula.resampling.splitters import check_dependence
@@ -41,8 +40,8 @@ from ridgeformula.results import MultiResults, RidgeResults
 from ridgeformula.results.names import ModelNames
 from ridgeformula.results.ridge import TableLike
 from ridgeformula.selection.base import Selector, display_grid
-from ridgeformula.selection.kfold import KFold
 from ridgeformula.selection.procedure import Procedure, as_seed
+from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.sources.from_arrays import sample_from_arrays
 from ridgeformula.sources.from_formula import sample_from_formula
 from ridgeformula.sources.sample import Sample
@@ -349,7 +348,11 @@ class RidgePrK(ModelNames):
         procedure = self._procedure(
             method=method, k=k, edf=edf, individual=individual, blocks=blocks
         )
-        tests, seed = choose_cov_type(self._problem, cov_type, maxlags), as_seed(rng)
+        tests, seed = CovarianceChoice.of(self._problem, cov_type, maxlags), as_seed(rng)
+        if cov_type == "HAC" and not (self._sample.n_times or self._sample.in_memory):
+            raise RidgeError(
+                "With a Dask DataFrame, 'HAC' needs an order. Build the model with time=."
+            )
         with showing(progress):
             records = Records(
                 self._sample, self._tally, self._problem, procedure, seed, tests
@@ -363,15 +366,13 @@ class RidgePrK(ModelNames):
 
     def _procedure(self, blocks: object = None, method: object = None, **options: Any) -> Procedure:
         """From the arguments of `fit`, with the names of terms and columns looked up."""
-        if isinstance(method, KFold) and isinstance(method.folds, str):
-            method = replace(method, folds=self._column(method.folds))
         ratio = self._problem.spec.ratio
         columns = (
             None
             if blocks is None
             else block_columns(self._design, self._sample.terms, blocks, ratio)
         )
-        return Procedure.of(method, blocks=columns, **options)
+        return Procedure.of(self._column, method, blocks=columns, **options)
 
     def _column(self, name: str) -> pd.Series:
         keys = self._sample.table.keys
@@ -404,7 +405,7 @@ class RidgePrK(ModelNames):
         """
         penalty, spectrum = self._problem.penalty, self._single("path").spectrum
         grid = display_grid(spectrum) if ks is None else np.array(as_penalties("ks", ks))
-        coefficients = Fit(penalty, spectrum, 0.0).path(grid)
+        coefficients = LeastSquares(penalty, spectrum).path(grid)
         params = self._design.to_params(coefficients, penalty.origin, spectrum.baseline)
         return pd.DataFrame(params.T, pd.Index(grid, name="k"), self.exog_names)
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from ridgeformula.core.fit import Fit
+from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.moments import Moments
 from ridgeformula.core.problem import Problem
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError
 from ridgeformula.inference import extent, retransformation
 from ridgeformula.inference.covariance import Covariance
-from ridgeformula.inference.sandwich import ols_covariance
+from ridgeformula.inference.sandwich import CovarianceChoice, OLSFit
 from ridgeformula.inference.serial import durbin_watson
 from ridgeformula.resampling.assessment import Assessment, SavedAssessment
 from ridgeformula.selection.base import Selection
@@ -44,18 +44,17 @@ class Training:
 
     sample: Sample
     problem: Problem  # under the penalties of the fit
-    fit: Fit
+    fit: Estimate
     unshrunk: Problem  # the same, unless learnt penalties have left columns out
-    cov_type: str
-    lags: int
+    tests: CovarianceChoice
 
     @cached_property
-    def ols(self) -> Covariance:
-        return ols_covariance(self.unshrunk, self.cov_type, self.lags)
+    def ols(self) -> OLSFit:
+        return self.tests.fit(self.unshrunk)
 
     @cached_property
     def durbin_watson(self) -> float:
-        return durbin_watson(self.problem, self.fit)
+        return durbin_watson(self.problem, self.fit.k)
 
     @cached_property
     def smearing(self) -> dict[str, float]:
@@ -69,8 +68,7 @@ class Training:
 
     def __getstate__(self) -> dict[str, object]:
         """Results that go to Dask's workers take the figures that each would else work out anew."""
-        if not self.sample.in_memory:
-            _ = self.smearing, self.extent
+        _ = self.smearing, self.extent
         return vars(self)
 
 
@@ -78,7 +76,7 @@ class Training:
 class SavedTraining:
     """The figures of `Training`, without the rows."""
 
-    ols: Covariance
+    ols: OLSFit
     durbin_watson: float
     smearing: dict[str, float] = field(default_factory=dict)  # empty in files of format 1
     extent: tuple[float, float] | None = None  # None in those
@@ -88,6 +86,7 @@ class SavedTraining:
 class Record:
     design: DesignSpec  # of one response
     data: DataSummary
+    fit: Estimate
     posterior: Covariance
     selection: Selection
     individual: bool
@@ -95,13 +94,13 @@ class Record:
     rows: Training | SavedTraining
 
     @property
-    def fit(self) -> Fit:
-        return self.posterior.fit
-
-    @property
-    def ols(self) -> Covariance:
+    def ols(self) -> OLSFit:
         """The OLS fit on the same design, with the covariance that the tests use."""
         return self.rows.ols
+
+    @property
+    def ols_covariance(self) -> Covariance:
+        return self.rows.ols.covariance
 
     @property
     def training(self) -> Training:

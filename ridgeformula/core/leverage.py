@@ -1,142 +1,172 @@
-"""What leaving out a row or a group of rows would do, without refitting.
+"""Leverage, and what leaving out a row or a group of rows would do, without refitting.
 
-The functions take rotated rows (..., rows, ``[unpenalised axes, U, OLS residual]``).
+The functions take rotated rows ``[B, U, e0]``: the unpenalised axes, the penalised axes, and the
+OLS residuals of one response or of a stack. With c the response on U and s the shrinkage,
+
+    I - H = (I - B B' - U U') + U diag(s) U'        residuals e = e0 + U (s c).
+
+Both are built up from their values at k = 0, so nothing cancels near interpolation. Left out of
+the fit, row i has the error ``e_i / (1 - H_ii)``, and a group g has ``((I - H)_gg)^-1 e_g``.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ridgeformula.core.arrays import EPS, Floats, Ints, chunks, members, squares
+from ridgeformula.core.arrays import EPS, Bools, Floats, chunks, squares
+from ridgeformula.core.decomposition import SAFE_CONDITION
 from ridgeformula.core.roots import triangle
 from ridgeformula.core.rotation import RotatedRows
 from ridgeformula.core.spectrum import Spectrum
 
-FULL_LEVERAGE = 1e-10  # a leverage this close to 1 is 1
+FULL_LEVERAGE = 1e-10  # a leverage this close to 1 is 1: the axes are orthonormal to ten digits
+_FEW_DIGITS = 1e-6  # a smaller ``1 - leverage`` has lost most of its digits in the subtraction
+_NEARLY_ONE = 0.99  # a group whose leverages add up to less has no direction of its own
+# The least k, over the least d^2, that stands in for k = 0 where that would give 0 / 0.
+_LIMIT_FOR_GROUPS = 1e-9  # the matrices to solve must keep some digits
+_LIMIT_FOR_OUTLIERS = 1e-30  # below any ``1 - leverage`` that `_with_all_digits` can find
 
 
-def _ols_slack(rows: Floats, spectrum: Spectrum) -> tuple[Floats, Floats]:
-    """``1 - leverage`` and the residual at k = 0, both exactly 0 where OLS passes through a row."""
-    slack = 1 - squares(rows[:, :-1])
-    fitted = (slack < FULL_LEVERAGE) | (spectrum.rank == spectrum.nobs)
-    return np.where(fitted, 0.0, slack), np.where(fitted, 0.0, rows[:, -1])
+@dataclass(frozen=True)
+class Leverage:
+    """Some rows, less those that alone make up an unpenalised level: no k can predict them.
 
-
-def least_shrinkage(spectrum: Spectrum, ks: Floats, least: float = 1e-14) -> Floats:
-    """Shrinkage (ks, axes). Where k = 0 would give 0 / 0, a tiny k gives the limit."""
-    return spectrum.shrinkage(np.maximum(ks, least * spectrum.d.min(initial=1e150) ** 2))
-
-
-def residuals(
-    rows: Floats, spectrum: Spectrum, ks: Floats, ols: tuple[Floats, Floats] | None = None
-) -> tuple[Floats, Floats]:
-    """The residuals and ``1 - leverage``: two arrays (rows, ks).
-
-    Both are built up from their values at k = 0, so nothing cancels near interpolation.
-    Their ratio is the leave-one-out residual.
+    Methods take the shrinkage (..., ks, axes), and return arrays (..., ks, rows).
     """
-    u = rows[:, spectrum.n_unpenalized : -1]
-    shrinkage = least_shrinkage(spectrum, ks, 1e-14 if ols is None else 1e-30).T
-    slack, error = ols or _ols_slack(rows, spectrum)
-    errors = u @ (spectrum.c[:, None] * shrinkage)
-    errors += error[:, None]
-    slacks = u**2 @ shrinkage
-    slacks += slack[:, None]
-    # The only row of an unpenalised level is fitted exactly at every k, and cannot be predicted.
-    slacks[1 - squares(rows[:, : spectrum.n_unpenalized]) < FULL_LEVERAGE] = np.inf
-    return errors, slacks
+
+    predictable: Bools  # which of the given rows these are
+    u: Floats  # (axes, rows)
+    ols_complement: Floats  # ``1 - leverage`` at k = 0; exactly 0 where OLS passes through a row
+    ols_residuals: Floats  # (..., rows)
+
+    @classmethod
+    def of(cls, rows: Floats, spectrum: Spectrum, nobs: int | None = None) -> Leverage:
+        """`nobs` is the number of all rows, if some of the spectrum's have been merged."""
+        m, rank = spectrum.n_unpenalized, spectrum.rank
+        complement = 1 - squares(rows[:, :m])
+        predictable = complement >= FULL_LEVERAGE
+        if not predictable.all():
+            rows, complement = rows[predictable], complement[predictable]
+        complement -= squares(rows[:, m:rank])
+        has_residual = (complement >= FULL_LEVERAGE) & (rank < (nobs or spectrum.nobs))
+        residuals = rows[:, rank:].T.reshape(*spectrum.c.shape[:-1], len(rows))
+        return cls(
+            predictable, rows[:, m:rank].T, complement * has_residual, residuals * has_residual
+        )
+
+    @cached_property
+    def u2(self) -> Floats:
+        return self.u**2
+
+    def complement(self, shrinkage: Floats) -> Floats:
+        """``1 - H_ii``. For the squared shrinkage, it is the diagonal of ``(I - H)^2``."""
+        return shrinkage @ self.u2 + self.ols_complement
+
+    def left_out(self, shrinkage: Floats, c: Floats) -> Floats:
+        """The error of each row in the fit without it."""
+        errors = shrinkage * c[..., None, :] @ self.u
+        errors += self.ols_residuals[..., None, :]
+        errors /= self.complement(shrinkage)
+        return errors
 
 
-def deletion_measures(rotated: RotatedRows, k: float) -> Floats:
-    """For each row: ``1 - leverage``, its leave-one-out residual, and the `scale` without it."""
-    spectrum = rotated.problem.spectrum
-    shrinkage, measures = spectrum.shrinkage(k), []
-    for _, rows in rotated.pieces():
-        ols = _precise_ols_slack(rows, rotated)
-        error, slack = (values[:, 0] for values in residuals(rows, spectrum, np.array([k]), ols))
-        known = np.isfinite(slack)
-        left_out, u = error / slack, rows[:, spectrum.n_unpenalized : -1]
-        # With e the residuals and H the hat matrix: H e, and the diagonal of H - H^2.
-        smoothed = u @ (spectrum.c * shrinkage * (1 - shrinkage))
-        spread = u**2 @ (shrinkage * (1 - shrinkage))
-        rss = spectrum.rss(k) + 2 * left_out * smoothed - left_out**2 * (slack.clip(max=1) + spread)
-        df = spectrum.df_resid(k) - 1 + spread / slack
-        scale = np.where(df > 1e-8, spectrum.variance(rss.clip(0), df.clip(1e-8)), np.nan)
-        measures.append([np.where(known, slack, 0.0), np.where(known, left_out, np.nan), scale])
-    return np.concatenate(measures, axis=1)
+def influence(rotated: RotatedRows, k: float) -> Floats:
+    """For each row: ``1 - leverage``, its left-out error, and the error variance without it."""
+    spectrum, measures = rotated.spectrum, []
+    shrinkage = spectrum.least_shrinkage(np.array([k]), _LIMIT_FOR_OUTLIERS)
+    kept = spectrum.shrinkage(k) * (1 - spectrum.shrinkage(k))  # the eigenvalues of H - H^2
+    for rows in rotated.pieces():
+        leverage = _with_all_digits(Leverage.of(rows, spectrum), rows, rotated)
+        complement = leverage.complement(shrinkage)[0]
+        error = leverage.left_out(shrinkage, spectrum.c)[0]
+        # Leaving out row i adds ``H_ji error`` to the residual of each other row j.
+        smoothed = kept * spectrum.c @ leverage.u  # H e
+        spread = kept @ leverage.u2  # the diagonal of H - H^2
+        rss = spectrum.rss(k) + 2 * error * smoothed - error**2 * (complement.clip(max=1) + spread)
+        df = spectrum.df_resid(k) - 1 + spread / complement
+        variance = spectrum.variance(rss.clip(0), np.where(df > EPS**0.5, df, np.nan))
+        found = np.tile([[0.0], [np.nan], [np.nan]], len(rows))
+        found[:, leverage.predictable] = complement, error, variance
+        measures.append(found)
+    return np.hstack(measures)
 
 
-def _precise_ols_slack(rows: Floats, rotated: RotatedRows) -> tuple[Floats, Floats]:
-    """`_ols_slack`, with all digits for a gross outlier, whose leverage rounds to 1.
+def _with_all_digits(leverage: Leverage, rows: Floats, rotated: RotatedRows) -> Leverage:
+    """For a gross outlier, whose leverage rounds to 1.
 
-    For its row of the hat matrix, ``H^2 = H`` and ``H e = 0`` give both from the other rows.
+    At k = 0, ``H^2 = H`` and ``H e = 0``. So sums over the other rows j give both figures:
+    ``1 - H_ii = sum(H_ij^2) / H_ii`` and ``e_i = -sum(H_ij e_j) / H_ii``.
     """
-    spectrum = rotated.problem.spectrum
-    slack, error = _ols_slack(rows, spectrum)
-    at = np.flatnonzero(slack < 1e-6)
-    if len(at) and spectrum.ols_df:
+    spectrum, at = rotated.spectrum, np.flatnonzero(leverage.ols_complement < _FEW_DIGITS)
+    if not (len(at) and spectrum.ols_df):
+        return leverage
+    outliers = rows[leverage.predictable][at, :-1]
 
-        def sums(others: Floats) -> Floats:
-            hat = others[:, :-1] @ rows[at, :-1].T
-            hat[hat > 0.5] = 0.0  # the rows themselves
-            return np.array([squares(hat, axis=-2), -others[:, -1] @ hat])
+    def sums(others: Floats) -> Floats:
+        hat = others[:, :-1] @ outliers.T
+        hat[hat > 0.5] = 0.0  # the outliers themselves: no other entry can be over a half
+        return np.array([squares(hat, axis=-2), -others[:, -1] @ hat])
 
-        found = rotated.total(sums) / (1 - slack[at])
-        ratio = spectrum.d[0] / spectrum.d[-1] if len(spectrum.d) else 1.0
-        rounding = 1000 * EPS * max(min(ratio**2, 1e6), ratio)
-        slack[at], error[at] = np.where(found[0] > rounding**2, found, 0.0)
-    return slack, error
-
-
-def stacks(rotated: RotatedRows, labels: Ints, outputs: int = 1) -> Iterator[tuple[Ints, Floats]]:
-    """Labels, and their rows (labels, rows, columns): as many of one size as suit the cache."""
-    order, starts = members(labels, int(labels.max()) + 1)
-    sizes, take = np.diff(starts), rotated.taker()
-    for size in np.unique(sizes[sizes > 0]).tolist():
-        alike = np.flatnonzero(sizes == size)
-        for part in chunks(len(alike), size * max(rotated.n_columns, outputs * size) // 4):
-            yield alike[part], take(order[starts[alike[part], None] + np.arange(size)])
+    found = rotated.total(sums) / (1 - leverage.ols_complement[at])
+    condition = spectrum.d[0] / spectrum.d[-1] if len(spectrum.d) else 1.0
+    rounding = 1000 * EPS * max(min(condition**2, SAFE_CONDITION), condition)  # of H's entries
+    complement, residuals = leverage.ols_complement.copy(), leverage.ols_residuals.copy()
+    complement[at], residuals[at] = np.where(found[0] > rounding**2, found, 0.0)
+    return replace(leverage, ols_complement=complement, ols_residuals=residuals)
 
 
 def group_errors(rows: Floats, spectrum: Spectrum, ks: Floats) -> tuple[Floats, Floats]:
-    """For a stack of groups: the sum of squared errors when each is left out (groups, ks), and
-    the number of its rows, less the unpenalised levels that only it has."""
-    counts = np.full(len(rows), float(rows.shape[1]))
+    """For rows (groups, rows, columns): each group's sum of squared errors when it is left out
+    (groups, ks), and the number of unpenalised levels that only it has."""
     rows = triangle(rows) if rows.shape[1] > rows.shape[2] else rows  # a root has the same errors
-    m, size = spectrum.n_unpenalized, rows.shape[1]
+    m, (count, size) = spectrum.n_unpenalized, rows.shape[:2]
     base, u = rows[..., :m], rows[..., m:-1]
-    # The groups' blocks of I - H at k = 0.
-    ols = (np.eye(size) - rows[..., :-1] @ rows[..., :-1].mT) * (spectrum.rank < spectrum.nobs)
-    for at in np.flatnonzero(squares(base).sum(axis=1) > 0.99):
-        values, vectors = np.linalg.eigh(base[at] @ base[at].T)
-        lost = vectors[:, values > 1 - FULL_LEVERAGE]
-        ols[at] += lost @ lost.T  # the residuals have no part there, so the errors get none
-        counts[at] -= lost.shape[1]
+    at_zero = (np.eye(size) - rows[..., :-1] @ rows[..., :-1].mT) * (spectrum.rank < spectrum.nobs)
+    n_lost = np.zeros(count)
+    for at, lost in _own_directions(base @ base.mT, FULL_LEVERAGE):
+        at_zero[at] += lost @ lost.T  # the residuals have no part there, so the errors get none
+        n_lost[at] = lost.shape[1]
     sums = []
     for part in chunks(len(ks), size**2):
-        shrinkage = least_shrinkage(spectrum, ks[part], 1e-9)
-        if size < len(shrinkage):
-            pairs = (u[:, :, None] * u[:, None]).reshape(len(rows), size**2, -1)
-            slack = (shrinkage @ pairs.mT).reshape(len(rows), -1, size, size)
+        shrinkage = spectrum.least_shrinkage(ks[part], _LIMIT_FOR_GROUPS)
+        if size < len(shrinkage):  # the products of pairs of rows serve every k
+            pairs = (u[:, :, None] * u[:, None]).reshape(count, size**2, -1)
+            added = (shrinkage @ pairs.mT).reshape(count, -1, size, size)
         else:
-            slack = u[:, None] * shrinkage[:, None] @ u.mT[:, None]
-        errors = (u @ (spectrum.c * shrinkage).T + rows[..., -1:]).mT
-        sums.append(squares(np.linalg.solve(slack + ols[:, None], errors[..., None])[..., 0]))
-    return np.hstack(sums), counts
+            added = u[:, None] * shrinkage[:, None] @ u.mT[:, None]
+        residuals = (u @ (spectrum.c * shrinkage).T + rows[..., -1:]).mT
+        errors = np.linalg.solve(at_zero[:, None] + added, residuals[..., None])
+        sums.append(squares(errors[..., 0]))
+    return np.hstack(sums), n_lost
 
 
-def ols_shifts(leverage: Floats, values: Floats) -> tuple[Floats, list[tuple[int, Floats]]]:
-    """Solve ``(I - leverage) x = values`` for a stack, where each has eigenvalues up to 1.
+def ols_shifts(rows: Floats) -> tuple[Floats, Floats]:
+    """For rows (groups, rows, columns): how far OLS's coordinates move when each group is left
+    out (groups, axes), and the directions (axes, any) that some group alone determines.
 
-    An eigenvalue of 1 is a direction that the other groups lack. Those come back too.
+    With Q the group's axes and e its residuals, the shift is ``Q' (I - Q Q')^-1 e``, which equals
+    ``(I - Q'Q)^-1 Q' e``. The smaller system is solved.
     """
-    doubtful = np.einsum("...ii->...", leverage) > 0.99
-    slack, lost = np.eye(leverage.shape[-1]) - leverage, []
-    for at in np.flatnonzero(doubtful):
-        shares, vectors = np.linalg.eigh(slack[at])
-        if (own := vectors[:, shares < 100 * FULL_LEVERAGE]).size:
-            slack[at] += own @ own.T
-            lost.append((int(at), own))
-    return np.linalg.solve(slack, values[..., None])[..., 0], lost
+    axes, residuals = rows[..., :-1], rows[..., -1:]
+    few_rows = rows.shape[1] < rows.shape[2]
+    hat = axes @ axes.mT if few_rows else axes.mT @ axes
+    complement = np.eye(hat.shape[-1]) - hat
+    lost: list[Floats] = [np.zeros((axes.shape[-1], 0))]
+    for at, own in _own_directions(hat, 100 * FULL_LEVERAGE):  # a sum of up to 100 roundings
+        complement[at] += own @ own.T
+        lost.append(axes[at].T @ own if few_rows else own)
+    if few_rows:
+        return (axes.mT @ np.linalg.solve(complement, residuals))[..., 0], np.hstack(lost)
+    return np.linalg.solve(complement, axes.mT @ residuals)[..., 0], np.hstack(lost)
+
+
+def _own_directions(hats: Floats, tolerance: float) -> list[tuple[int, Floats]]:
+    """The groups whose block of a hat matrix has the eigenvalue 1, with its eigenvectors."""
+    found = []
+    for at in np.flatnonzero(np.einsum("...ii->...", hats) > _NEARLY_ONE):
+        values, vectors = np.linalg.eigh(hats[at])
+        found.append((int(at), vectors[:, values > 1 - tolerance]))
+    return found

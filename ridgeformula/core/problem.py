@@ -14,10 +14,15 @@ from ridgeformula.core.copies import count_copies
 from ridgeformula.core.decomposition import SAFE_CONDITION
 from ridgeformula.core.moments import Moments
 from ridgeformula.core.penalty import Penalty, PenaltySpec
+from ridgeformula.core.rotation import RotatedRows, rotate
 from ridgeformula.core.rows import Rows, collect, merge
 from ridgeformula.core.spectrum import PrincipalAxes, Spectrum
 
 _SMALL = 5000  # cells, below which the SVD costs nothing and all its digits are kept
+_WELL_CONDITIONED = 100.0  # a condition number that costs no more than the last two digits
+_LEAST_STEPS = 100  # roundings that a number is taken to have gone through, at least
+_IN_SPAN = 1e-18  # a column with less of its squared length outside the axes lies in their span
+_POLISH = 1e-20  # of the RSS: the largest squared step that rounding can explain
 
 
 @dataclass(frozen=True)
@@ -76,15 +81,16 @@ class Problem:
     @property
     def y(self) -> Floats:
         """The responses (rows, responses), less the baseline, on the rows of the axes."""
-        rows = self.rows
-        return (
-            rows.y if self.penalty.intercept else rows.y + rows.x[:, :1] * rows.origin[rows.width :]
-        )
+        return self.rows.responses(self.penalty.intercept)
+
+    @cached_property
+    def rotated(self) -> RotatedRows:
+        return rotate(self.source, self.rows, self.penalty, self.spectrum)
 
     def _rounding(self, mean: Floats, variance: Floats, origin: Floats) -> Floats:
         """The length of the rounding errors that computing adds to each column."""
         size = np.sqrt(variance if self.penalty.intercept else variance + mean**2)
-        steps = max(100, min(self.rows.x.shape))
+        steps = max(_LEAST_STEPS, min(self.rows.x.shape))
         return EPS * self.moments.weight**0.5 * (steps * (size + np.abs(mean - origin)) + abs(mean))
 
     @cached_property
@@ -106,10 +112,8 @@ class Problem:
         """One for each response, all on the same axes."""
         rows, moments = self.rows, self.moments
         unpenalized, penalized = self.penalty.apply(rows.x)
-        condition = SAFE_CONDITION if penalized.size > _SMALL else 100.0
-        # A root's last rows hold only the residuals of y.
-        max_rank = int(rows.x.any(axis=1).sum()) if rows.is_root else None
-        axes = PrincipalAxes.of(unpenalized, penalized, self.noise, condition, max_rank)
+        condition = SAFE_CONDITION if penalized.size > _SMALL else _WELL_CONDITIONED
+        axes = PrincipalAxes.of(unpenalized, penalized, self.noise, condition, rows.max_rank)
         base_y: Any = 0.0
         c: Any = 0.0
         left = self.y
@@ -123,7 +127,8 @@ class Problem:
         if rank < rows.nobs:
             slopes = axes.penalized.combine(c / axes.penalized.d[:, None])
             rounding = self._rounding(moments.y_mean, moments.y_variance, origin) ** 2
-            rounding += squares(self.noise[1][:, None] * slopes, axis=-2) / 100
+            # The columns' errors are bounds. Independent roundings add up in squares.
+            rounding += squares(self.noise[1][:, None] * slopes, axis=-2) / _LEAST_STEPS
             rss = squares(left, axis=-2)
             rss[rss <= rounding] = 0.0
             if rows.least_distinct < min(2 * rank, rows.nobs):
@@ -135,7 +140,7 @@ class Problem:
             for at, count in enumerate(copies.tolist())
         ]
         d = axes.penalized.d
-        if len(d) > 1 and d[0] > 100 * d[-1] and rows.x.size <= _SMALL:
+        if len(d) > 1 and d[0] > _WELL_CONDITIONED * d[-1] and rows.x.size <= _SMALL:
             return list(map(self._polished, spectra, self.y.T))
         return spectra
 
@@ -146,7 +151,7 @@ class Problem:
             return self.penalty.intercept
         axes, ones = self.spectrum.axes, self.rows.x[:, :1]
         left = axes.centred(ones) - axes.penalized.expand(axes.coordinates(ones)[1])
-        return bool(squares(left[:, 0]) < 1e-18 * self.moments.weight)
+        return bool(squares(left[:, 0]) < _IN_SPAN * self.moments.weight)
 
     def _polished(self, spectrum: Spectrum, y: Floats) -> Spectrum:
         """One more step towards OLS, on the rows as they were before scaling rounded them.
@@ -157,6 +162,6 @@ class Problem:
         products = exact_products(y - self.rows.x @ coefficients, self.rows.x)
         on_base, rest = spectrum.axes.locate(*self.penalty.apply(products[None]))
         step = rest[0] @ spectrum.axes.v / spectrum.d
-        if squares(step) >= 1e-20 * spectrum.ols_rss:
+        if squares(step) >= _POLISH * spectrum.ols_rss:
             return spectrum  # more than rounding can explain: the step itself is inaccurate
         return replace(spectrum, base_y=spectrum.base_y + on_base[0], c=spectrum.c + step)

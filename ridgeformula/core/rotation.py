@@ -1,7 +1,9 @@
-"""Rows on the principal axes of the whole data: ``[unpenalised axes, U, OLS residual]``.
+"""The rows on the principal axes of the whole data: ``[unpenalised axes, U, OLS residuals]``.
 
 Ridge does not notice this rotation. It leaves at most n columns, however many predictors there
 are, and makes them orthogonal, so that cross-products of some of the rows lose no digits.
+
+`core/rows.py` has either kept the rows or reduced them to a root. The two classes here hide which.
 """
 
 from __future__ import annotations
@@ -10,116 +12,202 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.random import Generator, default_rng
 
-from ridgeformula.core.arrays import Floats, Ints, members, squares, sums_by
-from ridgeformula.core.batch import Batch
-from ridgeformula.core.fit import axes_to_coefficients
+from ridgeformula.core.arrays import Floats, Ints, chunks, members, squares, sums_by
+from ridgeformula.core.batch import Batch, Source
+from ridgeformula.core.decomposition import SAFE_CONDITION
 from ridgeformula.core.memory import require_memory
-from ridgeformula.core.problem import Problem
-from ridgeformula.core.roots import add_cross_products
+from ridgeformula.core.penalty import Penalty
+from ridgeformula.core.roots import add_cross_products, roots_of
+from ridgeformula.core.rows import Rows
+from ridgeformula.core.spectrum import Spectrum
 
+T = TypeVar("T")
 Labelling = Callable[[Batch], Ints]  # gives each row of a batch a number from 0
+
+# Groups that are this few, and have this many rows for each axis, are quicker as cross-products.
+_FEW_GROUPS, _ROWS_PER_AXIS = 100, 4
+# A piece in the rows' order has about 2^17 numbers. Cut among more labels than this, times their
+# width, it would leave each too few rows to multiply quickly.
+_MOST_LABEL_COLUMNS, _LEAST_WIDTH = 1000, 50
+
+
+def rotate(source: Source, rows: Rows, penalty: Penalty, spectrum: Spectrum) -> RotatedRows:
+    return (RotatedRows if rows.is_root else _Held)(source, rows, penalty, spectrum)
 
 
 @dataclass(frozen=True)
 class RotatedRows:
-    """A problem's rows on its axes, and sums over them, wherever the rows are."""
+    """Reads the rows from the source each time, wherever that is, and rotates them."""
 
-    problem: Problem
+    source: Source
+    rows: Rows
+    penalty: Penalty
+    spectrum: Spectrum
+    at_hand = False  # whether `values` costs nothing, so that no shortcut is needed
 
     @property
     def n_columns(self) -> int:
-        return self.problem.spectrum.rank + 1
+        return self.spectrum.rank + self.rows.y.shape[1]
 
     @cached_property
-    def matrix(self) -> Floats:
-        """Turns weighted rows ``[1, predictors, y] - origin`` into rotated ones."""
-        problem, spectrum = self.problem, self.problem.spectrum
-        matrix = np.zeros((problem.rows.width + 1, self.n_columns))
-        matrix[:-1, :-1] = axes_to_coefficients(problem.penalty, spectrum.axes)
-        if spectrum.ols_rss:
-            matrix[:-1, -1] = -matrix[:-1, :-1] @ np.append(spectrum.base_y, spectrum.c)
-            matrix[0, -1] += problem.rows.origin[-1] - spectrum.baseline
-            matrix[-1, -1] = 1.0
+    def _matrix(self) -> Floats:
+        """Turns weighted rows ``[1, predictors, responses] - origin`` into rotated ones."""
+        spectrum, width = self.spectrum, self.rows.width
+        m, rank = spectrum.n_unpenalized, spectrum.rank
+        # An axis is the OLS fit of a response that is that axis.
+        slopes = np.hstack([np.zeros((len(spectrum.axes.v), m)), spectrum.axes.v / spectrum.d])
+        matrix = np.zeros((len(self.rows.origin), self.n_columns))
+        matrix[:width, :rank] = self.penalty.undo(
+            *spectrum.axes.coefficients(np.eye(m, rank), slopes)
+        )
+        coordinates = np.atleast_2d(np.hstack([spectrum.base_y, spectrum.c]))
+        matrix[:width, rank:] = -matrix[:width, :rank] @ coordinates.T
+        matrix[0, rank:] += self.rows.origin[width:] - spectrum.baseline
+        np.fill_diagonal(matrix[width:, rank:], 1.0)
+        matrix[:, rank:] *= np.asarray(spectrum.ols_rss) > 0
         return matrix
 
-    @cached_property
     def values(self) -> Floats:
         """All rows in order: (n, columns)."""
-        problem, spectrum = self.problem, self.problem.spectrum
-        if problem.rows.is_root:
-            require_memory(2 * problem.nobs * self.n_columns, "This", "Use fewer rows or folds.")
-            return np.vstack([values for _, values in self.pieces()])
-        base, u = spectrum.axes.unpenalized.u(), spectrum.axes.penalized.u()
-        residual = problem.y[:, 0] - base @ spectrum.base_y - u @ spectrum.c
-        return np.column_stack([base, u, residual * (spectrum.ols_rss > 0)])
+        require_memory(2 * self.rows.nobs * self.n_columns, "This", "Use fewer rows or folds.")
+        return np.vstack(list(self.pieces()))
 
-    def pieces(self) -> Iterator[tuple[Any, Floats]]:
-        """Slices of the rows, with their values. The rows must be in this process."""
-        if not self.problem.rows.is_root:
-            return iter([(slice(None), self.values)])
-        return _pieces(self.problem.source.batch(), self.problem.rows.origin, self.matrix)
-
-    def taker(self) -> Callable[[Ints], Floats]:
-        """A function that gives the rows at any positions, with the shape of the positions."""
-        if not self.problem.rows.is_root:
-            return self.values.__getitem__
-        batch, origin = self.problem.source.batch(), self.problem.rows.origin
-        return lambda at: (batch.piece(at.ravel(), origin).values @ self.matrix).reshape(
-            *at.shape, -1
-        )
+    def pieces(self) -> Iterator[Floats]:
+        """All rows in order, some at a time. They must be in this process."""
+        return _pieces(self.source.batch(), self.rows.origin, self._matrix)
 
     def total(self, function: Callable[[Floats], Floats]) -> Floats:
         """The sum of `function` over pieces of the rows."""
-        if not self.problem.rows.is_root:
-            return function(self.values)
-        each = partial(_total, function, self.problem.rows.origin, self.matrix)
-        return self.problem.source.fold(each, operator.add)
+        each = partial(_total, function, self.rows.origin, self._matrix)
+        return self.source.fold(each, operator.add)
 
-    def labels(self, labelling: Labelling) -> Ints:
-        """The label of each row, in order."""
-        return self.problem.source.fold(labelling, np.append)
+    def fold(self, mix: Floats, function: Callable[[Floats], T], join: Callable[[T, T], T]) -> T:
+        """`function` of ``rows @ mix`` for runs of consecutive rows, joined in order."""
+        return self.source.fold(
+            partial(_mixed, function, self.rows.origin, self._matrix @ mix), join
+        )
 
     def scores(self, labelling: Labelling, count: int, residual: Floats) -> Floats:
         """For each label, the sum of its rows times their residuals ``row @ residual``."""
-        require_memory(3 * count * len(self.problem.rows.origin), "Summing by group", "Use fewer.")
-        if not self.problem.rows.is_root:
-            return sums_by(self.labels(labelling), count, self.values @ residual, self.values)
-        each = partial(_scores, labelling, count, self.problem.rows.origin, self.matrix @ residual)
-        return self.problem.source.fold(each, operator.add) @ self.matrix
+        require_memory(3 * count * len(self.rows.origin), "Summing by group", "Use fewer.")
+        each = partial(_scores, labelling, count, self.rows.origin, self._matrix @ residual)
+        return self.source.fold(each, operator.add) @ self._matrix
 
     def products(self, labelling: Labelling, count: int) -> tuple[Floats, Ints]:
         """For each label, its rows' cross-products (labels, columns, columns) and their number."""
-        problem, spectrum = self.problem, self.problem.spectrum
-        size = len(problem.rows.origin) if problem.rows.is_root else self.n_columns
-        require_memory(3 * count * size**2, f"Holding {count:,} sets of rows", "Use fewer.")
-        if not problem.rows.is_root:
-            labels, products = self.labels(labelling), np.zeros((count, size, size))
-            _add_by_label(products, labels, self.values)
-            return products, np.bincount(labels, minlength=count)
         # Rotating the products costs far less than rotating the rows, but it magnifies their
-        # rounding by the condition number.
-        lengths = np.sqrt(np.append(squares(problem.rows.x, axis=-2), squares(problem.rows.y.T)))
-        gains = squares(self.matrix * lengths[:, None], axis=-2)
-        safe = max(gains[:-1].max(initial=0), gains[-1] / (spectrum.ols_rss or 1.0)) < 1e6
+        # rounding errors: by this gain, for each rotated column relative to its length.
+        lengths = np.sqrt(np.append(squares(self.rows.x, axis=-2), squares(self.rows.y.T)))
+        gains = squares(self._matrix * lengths[:, None], axis=-2)
+        gains[-1] /= self.spectrum.ols_rss or 1.0
+        safe = gains.max() < SAFE_CONDITION
         each = partial(
-            _products, labelling, count, problem.rows.origin, None if safe else self.matrix
+            _products, labelling, count, self.rows.origin, None if safe else self._matrix
         )
-        sums, counts = problem.source.fold(each, lambda a, b: (a[0] + b[0], a[1] + b[1]))
-        return self.matrix.T @ sums @ self.matrix if safe else sums, counts
+        sums, counts = self.source.fold(each, lambda a, b: (a[0] + b[0], a[1] + b[1]))
+        return self._matrix.T @ sums @ self._matrix if safe else sums, counts
+
+    def _taker(self) -> Callable[[Ints], Floats]:
+        """A function from positions to their rows."""
+        batch = self.source.batch()
+        return lambda at: batch.piece(at, self.rows.origin).values @ self._matrix
+
+    def labels(self, labelling: Labelling) -> Ints:
+        """The label of each row, in order."""
+        return self.source.fold(labelling, np.append)
+
+    def random_parts(self, count: int, rng: Generator) -> Labelling:
+        """Deal the rows into parts of equal size."""
+        if self.source.in_memory:
+            return partial(fixed_labels, rng.permutation(self.rows.nobs) % count)
+        return partial(deal, count, int(rng.integers(2**63)))
+
+    def groups(
+        self, labelling: Labelling, count: int, n_ks: int = 1
+    ) -> Iterator[tuple[Floats, Ints]]:
+        """Arrays (labels, rows, columns) of each label's rows or of a root of them, with their
+        numbers of rows. `n_ks` square matrices for each of an array's labels fit the cache."""
+        large = count < _FEW_GROUPS and self.rows.nobs > _ROWS_PER_AXIS * count * self.spectrum.rank
+        if large or not self.source.in_memory:
+            products, sizes = self.products(labelling, count)
+            lengths = np.sqrt(products.sum(axis=0).diagonal())
+            for part in chunks(count, n_ks * self.n_columns**2 // 4):
+                yield roots_of(products[part], lengths)[0], sizes[part]
+            return
+        order, starts = members(self.labels(labelling), count)
+        sizes, take = np.diff(starts), self._taker()
+        for size in np.unique(sizes[sizes > 0]).tolist():
+            alike = np.flatnonzero(sizes == size)
+            for part in chunks(len(alike), size * max(self.n_columns, n_ks * size) // 4):
+                at = order[starts[alike[part], None] + np.arange(size)]
+                yield take(at.ravel()).reshape(*at.shape, -1), sizes[alike[part]]
 
 
-def _pieces(batch: Batch, origin: Floats, matrix: Floats) -> Iterator[tuple[Any, Floats]]:
-    return ((rows, values @ matrix) for rows, values in batch.pieces(origin, matrix.shape[1]))
+class _Held(RotatedRows):
+    """Rows that were kept have their axes already, from the decomposition."""
+
+    at_hand = True
+
+    @cached_property
+    def _values(self) -> Floats:
+        spectrum, axes = self.spectrum, self.spectrum.axes
+        base, u = axes.unpenalized.u(), axes.penalized.u()
+        fitted = base @ np.atleast_2d(spectrum.base_y).T + u @ np.atleast_2d(spectrum.c).T
+        residuals = self.rows.responses(self.penalty.intercept) - fitted
+        return np.hstack([base, u, residuals * (np.asarray(spectrum.ols_rss) > 0)])
+
+    def values(self) -> Floats:
+        return self._values
+
+    def pieces(self) -> Iterator[Floats]:
+        return iter([self._values])
+
+    def total(self, function: Callable[[Floats], Floats]) -> Floats:
+        return function(self._values)
+
+    def fold(self, mix: Floats, function: Callable[[Floats], T], join: Callable[[T, T], T]) -> T:
+        return function(self._values @ mix)
+
+    def scores(self, labelling: Labelling, count: int, residual: Floats) -> Floats:
+        return sums_by(self.labels(labelling), count, self._values @ residual, self._values)
+
+    def products(self, labelling: Labelling, count: int) -> tuple[Floats, Ints]:
+        labels, products = self.labels(labelling), _zero_products(count, self.n_columns)
+        _add_by_label(products, labels, self._values)
+        return products, np.bincount(labels, minlength=count)
+
+    def _taker(self) -> Callable[[Ints], Floats]:
+        return self._values.__getitem__
+
+
+def fixed_labels(labels: Ints, batch: Batch) -> Ints:
+    """The `Labelling` of a source that is one batch."""
+    return labels
+
+
+def deal(count: int, seed: int, batch: Batch) -> Ints:
+    """A `Labelling` with random parts of equal size in each batch."""
+    rng = default_rng([seed, batch.number])
+    return (rng.permutation(batch.length) + rng.integers(count)) % count
+
+
+def _pieces(batch: Batch, origin: Floats, matrix: Floats) -> Iterator[Floats]:
+    return (piece.values @ matrix for piece in batch.pieces(origin, matrix.shape[1]))
 
 
 def _total(
     function: Callable[[Floats], Floats], origin: Floats, matrix: Floats, batch: Batch
 ) -> Any:
-    return sum(function(values) for _, values in _pieces(batch, origin, matrix))
+    return sum(map(function, _pieces(batch, origin, matrix)))
+
+
+def _mixed(function: Callable[[Floats], T], origin: Floats, mix: Floats, batch: Batch) -> T:
+    return function(batch.combined(origin, mix))
 
 
 def _scores(
@@ -135,15 +223,20 @@ def _scores(
     return total
 
 
+def _zero_products(count: int, size: int) -> Floats:
+    require_memory(3 * count * size**2, f"Holding {count:,} sets of rows", "Use fewer.")
+    return np.zeros((count, size, size))
+
+
 def _products(
     labelling: Labelling, count: int, origin: Floats, matrix: Floats | None, batch: Batch
 ) -> tuple[Floats, Ints]:
     labels, size = labelling(batch), len(origin) if matrix is None else matrix.shape[1]
-    products = np.zeros((count, size, size))
-    if count * max(size, 50) < 1000 and batch.read_sparse is None:
+    products = _zero_products(count, size)
+    if count * max(size, _LEAST_WIDTH) < _MOST_LABEL_COLUMNS and batch.read_sparse is None:
         for rows, values in batch.pieces(origin):
             _add_by_label(products, labels[rows], values if matrix is None else values @ matrix)
-    else:  # a piece in the rows' order would hold too few rows of each label
+    else:
         order, starts = members(labels, count)
         step = batch.slices(True, 0 if matrix is None else size)[0].stop if batch.length else 1
         for label in np.flatnonzero(np.diff(starts)):
@@ -156,6 +249,6 @@ def _products(
 
 def _add_by_label(products: Floats, labels: Ints, values: Floats) -> None:
     order, starts = members(labels, len(products))
-    ordered = values.T.take(order, axis=1, mode="wrap").T
+    ordered = values.T.take(order, axis=1, mode="wrap").T  # "wrap" skips the bounds check
     for total, start, end in zip(products, starts.tolist(), starts[1:].tolist(), strict=False):
         add_cross_products(total, ordered[start:end])

@@ -1,4 +1,7 @@
-"""All that a fit needs of the observations: the rows themselves, or a root if they are many."""
+"""All that a fit needs of the observations: the rows themselves, or a root if they are many.
+
+Tall, wide, sparse and distributed data part ways here, and in the views of `core/rotation.py`.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +18,10 @@ from ridgeformula.core.roots import add_cross_products, root_of_rows, triangle
 from ridgeformula.errors import RidgeError
 
 _FEW_ROWS = 800  # up to here, keeping the rows costs next to nothing
+_TALL = 3  # rows for each dense column, beyond which a root is quicker to decompose than the rows
+_COPIES = 8  # of what is collected, that a fit works on
+_ORIGIN_BITS = 44  # an origin this short is subtracted from most data with no rounding
+_CONSTANT = 1e-13  # a mean this close to the first value, relative to it, is that value
 _SAMPLE = 256  # rows from which a root takes its origin
 
 
@@ -40,6 +47,16 @@ class Rows:
         """Whether a response repeats a value, among the rows that were sampled for a root."""
         return self.least_distinct < (min(self.nobs, _SAMPLE) if self.is_root else self.nobs)
 
+    @property
+    def max_rank(self) -> int | None:
+        """A bound on the rank, if there is one besides the shape: a root's last rows hold only
+        the residuals of y."""
+        return int(self.x.any(axis=1).sum()) if self.is_root else None
+
+    def responses(self, centred: bool) -> Floats:
+        """`y`, or y measured from 0."""
+        return self.y if centred else self.y + self.x[:, :1] * self.origin[self.width :]
+
     def only(self, responses: slice) -> Rows:
         origin = np.append(self.origin[: self.width], self.origin[self.width :][responses])
         return replace(self, y=self.y[:, responses], origin=origin)
@@ -50,9 +67,9 @@ class Rows:
 
 
 def require_room(length: int, width: int, sparse: bool = False) -> None:
-    """Refuse a fit that memory cannot hold. It works on about eight copies of what is collected."""
+    """Refuse a fit that memory cannot hold."""
     require_memory(
-        8 * (width if _is_many(length, width, sparse) else length) * width,
+        _COPIES * (width if _is_many(length, width, sparse) else length) * width,
         f"A fit of {length:,} rows and {width - 1:,} columns",
         "Use fewer terms, or fewer levels in a factor.",
     )
@@ -129,7 +146,7 @@ def merge(first: Rows, second: Rows) -> Rows:
 
 
 def _is_many(length: int, width: int, sparse: bool) -> bool:
-    return length > max(_FEW_ROWS, width if sparse else 3 * width)
+    return length > max(_FEW_ROWS, width if sparse else _TALL * width)
 
 
 def _origin(values: Floats) -> Floats:
@@ -137,8 +154,8 @@ def _origin(values: Floats) -> Floats:
     origin = np.zeros(len(values))
     if values.shape[1]:
         means = values[1:] @ np.full(values.shape[1], 1 / values.shape[1])
-        if values.size < CACHE_CELLS:  # then most data lose no bit in the subtraction
-            means = rounded(means, means, 44)
+        if values.size < CACHE_CELLS:
+            means = rounded(means, means, _ORIGIN_BITS)
         first = values[1:, 0]
-        origin[1:] = np.where(np.abs(means - first) <= 1e-13 * np.abs(first), first, means)
+        origin[1:] = np.where(np.abs(means - first) <= _CONSTANT * np.abs(first), first, means)
     return origin

@@ -1,4 +1,10 @@
-"""One decomposition, from which the fit at every k follows."""
+"""One decomposition, from which the fit at every k follows.
+
+Take the fit on the unpenalised columns out of the scaled penalised ones, and write what is left as
+``Z = U D V'``. With ``c = U'y``, the penalised coefficients at k are ``V diag(d / (d^2 + k)) c``.
+So k takes away the share ``s = k / (d^2 + k)`` of each axis, its shrinkage, and leaves the
+residuals ``OLS residuals + U (s c)``.
+"""
 
 from __future__ import annotations
 
@@ -8,11 +14,15 @@ from typing import Any
 
 import numpy as np
 
-from ridgeformula.core.arrays import CACHE_CELLS, Floats, Ints, chunks, inverse
+from ridgeformula.core.arrays import CACHE_CELLS, EPS, Floats, Ints, chunks, inverse
 from ridgeformula.core.decomposition import SVD, decompose
 from ridgeformula.core.search import KRange
 
 LEAST_DF = 2  # residual degrees of freedom that a chosen k leaves
+_HUGE = 1e300  # stands in for k = inf, where the shrinkage would be inf / inf
+_NEGLIGIBLE = 1e-14  # a k this far below every d^2 changes no digit that a fit has
+_SMALL_K = 1e-4  # of the least d^2: below it, scores are straight lines in k
+_THROUGH_MATRIX = 4  # fewer rows than a quarter of the columns or axes do not repay forming V
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,7 @@ class PrincipalAxes:
         overlap = u.mT @ penalized
         rounding = noise[1]
         if penalized.size > CACHE_CELLS and (np.abs(overlap) < 4 * rounding).all():
-            # The columns are centred but for rounding. Counting that as noise saves a pass.
+            # The columns are centred but for a few roundings. Counting them as noise saves a pass.
             overlap[:], rounding = 0.0, 10 * rounding
         else:
             _subtract_product(penalized, u, overlap)
@@ -76,7 +86,7 @@ class PrincipalAxes:
 
     def _spares_v(self, count: int) -> bool:
         """With many columns, it is quicker to take a few rows through the matrix than form V."""
-        return self.penalized.right is None and 4 * count < self.overlap.shape[-1]
+        return self.penalized.right is None and _THROUGH_MATRIX * count < self.overlap.shape[-1]
 
     def rows_of_v(self, columns: Ints) -> Floats:
         """``v[columns]``."""
@@ -88,7 +98,8 @@ class PrincipalAxes:
     def split(self, rows: Floats, outside: bool) -> tuple[Floats, Floats | None]:
         """Centred rows on the penalised axes and, if asked, what those leave of them."""
         svd = self.penalized
-        if svd.matrix is not None and len(rows) < len(svd.d) / 4 and self._spares_v(len(rows)):
+        few = _THROUGH_MATRIX * len(rows) < len(svd.d)
+        if svd.matrix is not None and few and self._spares_v(len(rows)):
             on_axes = rows @ svd.matrix.T @ svd.u() / svd.d
             return on_axes, rows - svd.combine(on_axes.T).T if outside else None
         on_axes = rows @ self.v
@@ -113,7 +124,7 @@ class Spectrum:
     """A ridge problem in the coordinates of its principal axes.
 
     Methods that take `ks` give one value for each k, from 0 to inf. In a stack of responses, the
-    fields that describe y have one more axis in front, and those methods are not for y.
+    fields that describe y have one more axis in front.
     """
 
     axes: PrincipalAxes
@@ -148,11 +159,32 @@ class Spectrum:
         """The residual degrees of freedom at k = 0."""
         return max(self.n_distinct - self.rank, 0)
 
+    @property
+    def df_total(self) -> int:
+        """The residual degrees of freedom at k = inf."""
+        return self.n_distinct - self.n_unpenalized
+
     def shrinkage(self, ks: Floats | float) -> Floats:
         """The share of each axis that k takes away: ``k / (d^2 + k)``. The axes come last."""
-        bounded = np.minimum(ks, 1e300)[..., None]
+        bounded = np.minimum(ks, _HUGE)[..., None]
         sums = self.d**2 + bounded
         return np.divide(bounded, sums, out=sums)
+
+    def least_shrinkage(self, ks: Floats, least: float = _NEGLIGIBLE) -> Floats:
+        """`shrinkage`, for ratios that are 0 / 0 at k = 0: a tiny k gives their limit."""
+        return self.shrinkage(np.maximum(ks, least * self.d.min(initial=_HUGE**0.5) ** 2))
+
+    def sum_of_squares(self, shares: Floats) -> Floats:
+        """``RSS of OLS + sum(shares c^2)``, for shares (..., ks, axes)."""
+        if self.c.ndim == 1:
+            return self.ols_rss + shares @ self.c**2
+        if shares.ndim == 2:
+            return self.ols_rss[:, None] + self.c**2 @ shares.T
+        return self.ols_rss[:, None] + (shares @ self.c[..., None] ** 2)[..., 0]
+
+    def residual(self, k: float) -> Floats:
+        """The combination of the rotated columns that gives the residuals at k."""
+        return np.concatenate([np.zeros(self.n_unpenalized), self.shrinkage(k) * self.c, [1.0]])
 
     def df_resid(self, ks: Floats | float) -> Floats:
         """``n - edf``."""
@@ -164,31 +196,25 @@ class Spectrum:
 
     def rss(self, ks: Floats | float) -> Floats:
         """The weighted sum of squared residuals."""
-        return self.ols_rss + self.shrinkage(ks) ** 2 @ self.c**2
+        return self.sum_of_squares(self.shrinkage(ks) ** 2)
 
     def variance(self, rss: Floats | float, df: Floats | float) -> Floats:
         """``rss / df``, the error variance of a row. Copies are in the RSS but not in the df."""
         return np.divide(rss, df) * (self.n_distinct / self.nobs)
 
-    def reml_variance(self, k: float) -> float:
-        """REML's error variance at k: ``(RSS + k ||b||^2) / (n - unpenalised columns)``."""
-        total = self.ols_rss + self.shrinkage(k) @ self.c**2
-        df = self.n_distinct - self.n_unpenalized
-        return float(self.variance(total, df)) if df else np.nan
-
     def slopes(self, ks: Floats) -> Floats:
-        """Coefficients of the scaled penalised columns: (columns, ks)."""
+        """Coefficients of the scaled penalised columns: (columns, ks), or a k for each response."""
         d = self.d[:, None]
-        return self.axes.penalized.combine(d / (d**2 + ks) * self.c[:, None])
+        return self.axes.penalized.combine(d / (d**2 + ks) * np.atleast_2d(self.c).T)
 
     def coefficients(self, ks: Floats) -> tuple[Floats, Floats]:
         """Coefficients of the scaled unpenalised columns and of the penalised ones."""
-        return self.axes.coefficients(self.base_y[:, None], self.slopes(ks))
+        return self.axes.coefficients(np.atleast_2d(self.base_y).T, self.slopes(ks))
 
     def k_range(self, lower: float = 0.0, upper: float = np.inf) -> KRange:
         """Where to search for k. It looks closely near `lower`, where scores may have a pole."""
         small, large = (self.d[-1] ** 2, self.d[0] ** 2) if len(self.d) else (1.0, 1.0)
-        return KRange(1e-4 * small, 2 * large, lower, upper if len(self.d) else lower)
+        return KRange(_SMALL_K * small, 2 * large, lower, upper if len(self.d) else lower)
 
     def k_for_df_resid(self, df: float) -> float:
         """The smallest k that leaves `df` residual degrees of freedom."""
@@ -198,13 +224,12 @@ class Spectrum:
             return np.inf
         # 1 / edf is concave in k, so Newton's steps rise to the root and never pass it.
         target, k, d2 = self.ols_df + len(self.d) - df, 0.0, self.d**2
-        for _ in range(200):
-            h = d2 / (d2 + k)
-            total = float(h.sum())
-            step = total * (total / target - 1) / float(h @ (h / d2))
+        step = np.inf
+        while step > EPS**0.5 * k:  # the error is then about the square of the step
+            kept = d2 / (d2 + k)
+            total = float(kept.sum())
+            step = total * (total / target - 1) / float(kept @ (kept / d2))
             k += step
-            if step <= 1e-8 * k:
-                break
         return k
 
     @cached_property

@@ -1,50 +1,57 @@
-"""The two covariances of a fit: the posterior of the ridge estimates, and that of OLS's."""
+"""The covariances of an estimate's coefficients. `sandwich.py` has the robust ones."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import ClassVar
 
-import numpy as np
-
-from ridgeformula.core.arrays import Floats, Ints, chunks, squares, unit_rows
-from ridgeformula.core.fit import Fit
+from ridgeformula.core.arrays import Floats, Ints
+from ridgeformula.core.estimate import Estimate
+from ridgeformula.core.factor import CovarianceFactor
 
 
 @dataclass(frozen=True)
 class Covariance:
-    """``scale`` times a fit's variances, or a sandwich around the OLS fit.
+    """The error variance times the inverse of the penalised cross-products.
 
-    Its `rows` arguments are as in `Fit`. The axes are the unpenalised, then the penalised ones.
+    Its `rows` arguments are as in `CovarianceFactor`.
     """
 
-    fit: Fit
-    name: str  # "posterior", or a cov_type
+    factor: CovarianceFactor
     scale: float  # the error variance
     df: float  # of t quantiles
-    meat: Floats | None = None  # (axes, any): times its transpose, the covariance of y on the axes
-    lost: Floats | None = None  # (axes, any): directions that rest on one group or row alone
-    lags: int = 0  # of "HAC"
+    name: ClassVar[str]
 
     def loadings(self, rows: Floats, frequentist: bool = False) -> Floats:
         """L such that ``L L'`` is the covariance of ``rows @ coefficients``; NaN if unknown."""
-        loadings = self.fit.loadings(rows, frequentist)
-        if self.meat is None:
-            return loadings * self.scale**0.5
-        if self.lost is not None:
-            loadings[squares(loadings @ self.lost) > 1e-9 * squares(loadings)] = np.nan
-        return loadings @ self.meat
+        return self.factor.loadings(rows, frequentist) * self.scale**0.5
 
     def variance(self, rows: Floats) -> Floats:
         """Of each of ``rows @ coefficients``."""
-        if self.meat is None:
-            return self.scale * self.fit.variance(rows)
-        return squares(self.loadings(rows))
+        return self.scale * self.factor.variance(rows)
 
     def column_variances(self, columns: Ints) -> Floats:
         """Of the coefficients of some predictors."""
-        variances = self.scale * self.fit.column_variances(columns)
-        if self.meat is not None:
-            known, width = np.flatnonzero(~np.isnan(variances)), len(self.fit.penalty.scale)
-            for part in chunks(len(known), width, least=256):
-                variances[known[part]] = self.variance(unit_rows(columns[known[part]], width))
-        return variances
+        return self.scale * self.factor.column_variances(columns)
+
+
+class Posterior(Covariance):
+    """Of the ridge estimates, with the penalty read as a normal prior: mgcv's Vp."""
+
+    name = "posterior"
+
+    @classmethod
+    def of(cls, fit: Estimate, common: Estimate | None) -> Posterior:
+        """`common` is the fit from which individual penalties were learnt, if they were."""
+        if common is None:
+            return cls(fit.factor, fit.dispersion, fit.df_dispersion)
+        # Penalties learnt from y make the error variance too small, and the common fit's holds
+        # the bias that they remove.
+        scale = max(fit.dispersion, (fit.dispersion + common.dispersion) / 2)
+        return cls(fit.factor, scale, common.df_dispersion)
+
+
+class Classical(Covariance):
+    """Of the OLS estimates, for independent errors of one variance."""
+
+    name = "nonrobust"

@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from ridgeformula.core.arrays import Bools, Floats, Sparse, inverse, squares
-from ridgeformula.core.fit import Fit
+from ridgeformula.core.arrays import Bools, Floats, Sparse, inverse
+from ridgeformula.core.estimate import Estimate
+from ridgeformula.core.leverage import Leverage
 from ridgeformula.core.moments import Moments
 from ridgeformula.core.penalty import Penalty
 from ridgeformula.core.problem import Problem
@@ -18,6 +19,10 @@ from ridgeformula.sources.sample import Sample
 
 MARGIN = 1.5  # a row is outside if a squared distance is over this times the largest in training
 _WORK = 2e9  # products to spend on the leverages of a table; beyond that, rows are sampled
+_LEAST_ROWS, _MOST_ROWS = 300, 10_000  # in that sample: the largest leverage grows slowly with them
+_FARTHEST = 100  # rows that are always in it, since the largest leverage is likely among them
+_INTERPOLATED = 1e-12  # a leverage this close to 1 leaves no fit without the row
+_ROUNDING = 1e-9  # of a squared distance, which is 0 with no numeric column
 
 
 def shaped_columns(design: DesignSpec) -> list[str]:
@@ -68,47 +73,49 @@ def distances(moments: Moments, penalty: Penalty, rows: Floats | Sparse) -> Floa
     return rows**2 @ weights - 2 * (rows @ (weights * centre)) + centre**2 @ weights
 
 
-def extent(sample: Sample, problem: Problem, fit: Fit) -> tuple[float, float]:
+def extent(sample: Sample, problem: Problem, fit: Estimate) -> tuple[float, float]:
     """The largest leverage that a training row would have as a new row, and the largest distance.
 
     Leverage, ``x' (X'WX + k S'S)^-1 x``, sees a row that breaks the pattern of the columns. With
     p > n it hardly sees one that goes too far along that pattern, which the distance does.
     """
-    distance, rows = partial(distances, problem.moments, fit.penalty), problem.rows
-    if rows.is_root or not sample.in_memory:
+    distance = partial(distances, problem.moments, fit.penalty)
+    if not problem.rotated.at_hand:
         each = partial(_extent, Predictor.of(sample.design, fit), distance, fit)
         leverage, farthest = sample.tables.fold(each, _most)
         return float(leverage), float(farthest)
-    axes, kept = fit.spectrum.axes, 1 - fit.spectrum.shrinkage(fit.k)
-    hat = squares(axes.unpenalized.u()) + axes.penalized.u() ** 2 @ kept
+    rows, hats = problem.rows, Leverage.of(problem.rotated.values(), problem.spectrum)
+    hat = np.ones(problem.nobs)
+    hat[hats.predictable] -= hats.complement(problem.spectrum.shrinkage(fit.k))
     unweighted = rows.x / rows.x[:, :1] if sample.weighted else rows.x
     return _left_out(hat, rows.x[:, 0] ** 2), float(distance(unweighted).max())
 
 
-def _extent(predictor: Predictor, distance: partial[Floats], fit: Fit, table: Table) -> Floats:
+def _extent(predictor: Predictor, distance: partial[Floats], fit: Estimate, table: Table) -> Floats:
     if not len(table):
         return np.zeros(2)
     far = predictor.each_row(table, distance)
-    count = int(np.clip(_WORK / (len(fit.penalty.scale) * max(fit.spectrum.rank, 1)), 300, 10_000))
+    cost_of_a_row = len(fit.penalty.scale) * max(fit.factor.rank, 1)
+    count = int(np.clip(_WORK / cost_of_a_row, _LEAST_ROWS, _MOST_ROWS))
     at = np.arange(len(table))
     if len(table) > count:
-        at = np.union1d(at[:: len(table) // count], np.argpartition(-far, 100)[:100])
+        at = np.union1d(at[:: len(table) // count], np.argpartition(-far, _FARTHEST)[:_FARTHEST])
     weights = np.ones(len(at)) if table.weights is None else table.weights[at]
-    hat = weights * leverages(fit, predictor.each_row(table.take(at), fit.variance))
+    hat = weights * leverages(fit, predictor.each_row(table.take(at), fit.factor.variance))
     return np.array([_left_out(hat, weights), far.max()])
 
 
-def leverages(fit: Fit, variances: Floats) -> Floats:
+def leverages(fit: Estimate, variances: Floats) -> Floats:
     """From the fit's variances of rows, which allow for copies."""
-    return variances * (fit.spectrum.n_distinct / fit.spectrum.nobs)
+    return variances * (fit.n_distinct / fit.nobs)
 
 
 def _left_out(hat: Floats, weights: Floats) -> float:
     """The largest leverage of a row in the fit without it. One that OLS interpolates has none."""
-    has_one = hat < 1 - 1e-12
+    has_one = hat < 1 - _INTERPOLATED
     return float((hat / weights / np.where(has_one, 1 - hat, 1.0)).max(where=hat >= 0, initial=0))
 
 
 def outside(limits: tuple[float, float], leverage: Floats, distance: Floats) -> Bools:
     """Which rows go beyond an `extent`. A leverage is NaN where the data cannot tell the mean."""
-    return ~(leverage <= MARGIN * limits[0]) | (distance > MARGIN * limits[1] + 1e-9)
+    return ~(leverage <= MARGIN * limits[0]) | (distance > MARGIN * limits[1] + _ROUNDING)

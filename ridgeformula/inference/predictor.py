@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from ridgeformula.core.arrays import Floats, Sparse
 from ridgeformula.core.batch import Batch
-from ridgeformula.core.fit import Fit
+from ridgeformula.core.estimate import Estimate
 from ridgeformula.data.frames import column_names, is_dask, positions
 from ridgeformula.data.table import Table
 from ridgeformula.design.assembly import assemble, offset, read_new
@@ -28,10 +28,15 @@ class Predictor:
     origin: Floats
     baseline: Floats | float
     unseen: Mapping[int, int] | None = None  # as `assemble` takes it
+    back_transforms: Sequence[
+        Callable[[Floats], Floats] | None
+    ] = ()  # for each response, from its scale
 
     @classmethod
-    def of(cls, design: DesignSpec, fit: Fit, unseen: Mapping[int, int] | None = None) -> Predictor:
-        return cls(design, fit.coefficients, fit.penalty.origin, fit.spectrum.baseline, unseen)
+    def of(
+        cls, design: DesignSpec, fit: Estimate, unseen: Mapping[int, int] | None = None
+    ) -> Predictor:
+        return cls(design, fit.coefficients, fit.penalty.origin, fit.baseline, unseen)
 
     def each_row(self, table: Table, function: Callable[[Floats | Sparse], Floats]) -> Floats:
         """A function of the rows ``[1, predictors] - origin``, a piece at a time."""
@@ -41,11 +46,12 @@ class Predictor:
 
     def means(self, table: Table) -> Floats:
         means = self.each_row(table, lambda rows: rows @ self.coefficients) + self.baseline
-        return (
-            (means.T + offset(self.design, table)).T
-            if self.design.offsets and len(table)
-            else means
-        )
+        if self.design.offsets and len(table):
+            means = (means.T + offset(self.design, table)).T
+        for column, back in zip(np.atleast_2d(means.T), self.back_transforms, strict=False):
+            if back:
+                column[:] = back(column)
+        return means
 
     def residuals(self, table: Table) -> Floats:
         return self.errors(assemble(self.design, table).unweighted())

@@ -15,11 +15,12 @@ from numbers import Real
 import numpy as np
 
 from ridgeformula.core.arrays import Floats
-from ridgeformula.core.fit import Fit
+from ridgeformula.core.estimate import Estimate
 from ridgeformula.data.table import Table
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.formula.scope import Scope
 from ridgeformula.inference.predictor import Predictor
+from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.sources.sample import Sample
 
 _BASES = {"log": math.e, "log1p": math.e, "log2": 2.0, "log10": 10.0}
@@ -33,7 +34,7 @@ _ARITHMETIC = {
 
 
 @dataclass(frozen=True)
-class ResponseTransform:
+class Transformation:
     """The response as ``outer(f(inner(y)))``. Both are lines, as (slope, intercept)."""
 
     inner: tuple[float, float] = (1.0, 0.0)
@@ -83,27 +84,25 @@ class ResponseTransform:
         return total
 
 
-def transform_of(design: DesignSpec) -> ResponseTransform | None:
+def transform_of(design: DesignSpec) -> Transformation | None:
     """How the one response is made from its column; None if that is no known transform."""
     factor = design.responses[0].operand
     if isinstance(factor, str):
-        return ResponseTransform()
+        return Transformation()
     try:
         found = _read(ast.parse(factor.source, mode="eval").body, design.scope)
     except (ValueError, ArithmeticError):
         return None
     return (
-        found
-        if isinstance(found, ResponseTransform) and found.inner[0] and found.outer[0]
-        else None
+        found if isinstance(found, Transformation) and found.inner[0] and found.outer[0] else None
     )
 
 
-def _read(node: ast.expr, scope: Scope) -> ResponseTransform | float:
+def _read(node: ast.expr, scope: Scope) -> Transformation | float:
     """A constant or a transform. Anything else is a ValueError."""
     match node:
         case ast.Name("_0"):
-            return ResponseTransform()
+            return Transformation()
         case ast.Constant(value) if isinstance(value, Real):
             return float(value)
         case ast.Name(name) if isinstance(scope.get(name), Real):
@@ -130,62 +129,62 @@ def _function_name(node: ast.expr, scope: Scope) -> str:
     raise ValueError
 
 
-def _called(name: str, arguments: list[ResponseTransform | float]) -> ResponseTransform | float:
+def _called(name: str, arguments: list[Transformation | float]) -> Transformation | float:
     match name, arguments:
         case "I", [argument]:
             return argument
-        case "log", [ResponseTransform() as transform, float(base)]:
-            return _applied(transform, 0, 1 / math.log(base))
-        case _, [ResponseTransform() as transform] if name in _BASES:
-            return _applied(_line(transform, 1.0, name == "log1p"), 0, 1 / math.log(_BASES[name]))
-        case _, [ResponseTransform() as transform] if name in _ROOTS:
-            return _applied(transform, _ROOTS[name])
+        case "log", [Transformation() as t, float(base)]:
+            return _applied(t, 0, 1 / math.log(base))
+        case _, [Transformation() as t] if name in _BASES:
+            return _applied(_line(t, 1.0, name == "log1p"), 0, 1 / math.log(_BASES[name]))
+        case _, [Transformation() as t] if name in _ROOTS:
+            return _applied(t, _ROOTS[name])
     raise ValueError
 
 
 def _combined(
-    symbol: ast.operator, left: ResponseTransform | float, right: ResponseTransform | float
-) -> ResponseTransform | float:
+    symbol: ast.operator, left: Transformation | float, right: Transformation | float
+) -> Transformation | float:
     match left, symbol, right:
         case float(), _, float() if type(symbol) in _ARITHMETIC:
             return _ARITHMETIC[type(symbol)](left, right)
-        case (ResponseTransform() as transform, ast.Add(), float(c)) | (
+        case (Transformation() as t, ast.Add(), float(c)) | (
             float(c),
             ast.Add(),
-            ResponseTransform() as transform,
+            Transformation() as t,
         ):
-            return _line(transform, 1.0, c)
-        case (ResponseTransform() as transform, ast.Mult(), float(c)) | (
+            return _line(t, 1.0, c)
+        case (Transformation() as t, ast.Mult(), float(c)) | (
             float(c),
             ast.Mult(),
-            ResponseTransform() as transform,
+            Transformation() as t,
         ):
-            return _line(transform, c, 0.0)
-        case ResponseTransform() as transform, ast.Sub(), float(c):
-            return _line(transform, 1.0, -c)
-        case float(c), ast.Sub(), ResponseTransform() as transform:
-            return _line(transform, -1.0, c)
-        case ResponseTransform() as transform, ast.Div(), float(c):
-            return _line(transform, 1 / c, 0.0)
-        case ResponseTransform() as transform, ast.Pow(), float(c) if c in (1 / 2, 1 / 3, 1 / 4):
-            return _applied(transform, round(1 / c))
+            return _line(t, c, 0.0)
+        case Transformation() as t, ast.Sub(), float(c):
+            return _line(t, 1.0, -c)
+        case float(c), ast.Sub(), Transformation() as t:
+            return _line(t, -1.0, c)
+        case Transformation() as t, ast.Div(), float(c):
+            return _line(t, 1 / c, 0.0)
+        case Transformation() as t, ast.Pow(), float(c) if c in (1 / 2, 1 / 3, 1 / 4):
+            return _applied(t, round(1 / c))
     raise ValueError
 
 
-def _line(transform: ResponseTransform, slope: float, shift: float) -> ResponseTransform:
+def _line(transform: Transformation, slope: float, shift: float) -> Transformation:
     return replace(
         transform, outer=(slope * transform.outer[0], slope * transform.outer[1] + shift)
     )
 
 
-def _applied(transform: ResponseTransform, root: int, slope: float = 1.0) -> ResponseTransform:
+def _applied(transform: Transformation, root: int, slope: float = 1.0) -> Transformation:
     if transform.root != 1:
         raise ValueError
-    return ResponseTransform(transform.outer, root, (slope, 0.0))
+    return Transformation(transform.outer, root, (slope, 0.0))
 
 
-def smearing(sample: Sample, fit: Fit) -> dict[str, float]:
-    """The means that `ResponseTransform.mean` takes. Each row counts once, whatever its weight."""
+def smearing(sample: Sample, fit: Estimate) -> dict[str, float]:
+    """The means that `Transformation.mean` takes. Each row counts once, whatever its weight."""
     transform = transform_of(sample.design)
     if transform is None or not transform.moment_names:
         return {}
@@ -196,22 +195,20 @@ def smearing(sample: Sample, fit: Fit) -> dict[str, float]:
     }
 
 
-def _sums(
-    transform: ResponseTransform, predictor: Predictor, stretch: float, table: Table
-) -> Floats:
+def _sums(transform: Transformation, predictor: Predictor, stretch: float, table: Table) -> Floats:
     return transform.sums(stretch * predictor.residuals(table))
 
 
-def _stretch(fit: Fit) -> float:
+def _stretch(fit: Estimate) -> float:
     """What makes the residuals e as wide as the part of y that predictions of new rows lack.
 
     Left out of the fit, a row has about the residual ``c e`` with ``c = n / (n - edf)``, so that
     part has the variance ``var(y) - var(y - c e)``. This is 1 for OLS, which is Duan's estimate,
     and about c at the k that predicts best.
     """
-    if not (fit.rss and fit.df_resid):
+    if not (fit.deviance and fit.df_resid):
         return 1.0
-    spectrum = fit.spectrum
-    c = spectrum.n_distinct / fit.df_resid
-    y_times_e = spectrum.ols_rss + float(spectrum.shrinkage(fit.k) @ spectrum.c**2)
-    return float(np.clip(2 * c * y_times_e / fit.rss - c**2, 1, c**2)) ** 0.5
+    spectrum = LeastSquares.of(fit).spectrum
+    c = fit.n_distinct / fit.df_resid
+    y_times_e = spectrum.sum_of_squares(spectrum.shrinkage(fit.k))
+    return float(np.clip(2 * c * y_times_e / fit.deviance - c**2, 1, c**2)) ** 0.5

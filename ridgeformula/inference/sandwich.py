@@ -1,65 +1,145 @@
-"""Covariances of the OLS estimates that allow for unequal variances and dependent rows."""
+"""Covariances of the OLS estimates that allow for unequal variances and dependent rows.
+
+On the orthonormal axes Q of the design, OLS's coordinates are ``Q'y``, so the bread of a sandwich
+is the identity. Each class estimates the meat, the covariance of ``Q'y``, from the residuals e.
+"""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass
 from operator import attrgetter
-from typing import Literal, TypeAlias, get_args
+from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, inverse, squares
-from ridgeformula.core.fit import Fit
-from ridgeformula.core.leverage import FULL_LEVERAGE, ols_shifts, stacks
-from ridgeformula.core.memory import require_memory
+from ridgeformula.core.arrays import Floats, Ints, chunks, squares, unit_rows
+from ridgeformula.core.estimate import Estimate
+from ridgeformula.core.leverage import Leverage, ols_shifts
 from ridgeformula.core.problem import Problem
 from ridgeformula.core.roots import roots_of
 from ridgeformula.core.rotation import RotatedRows
 from ridgeformula.errors import RidgeError, check_choice, check_count
-from ridgeformula.inference.covariance import Covariance
+from ridgeformula.inference.covariance import Classical, Covariance
+from ridgeformula.solvers.least_squares import LeastSquares
 
 CovType: TypeAlias = Literal["nonrobust", "HC3", "cluster", "jackknife", "HAC"]
 
-
-def choose_cov_type(problem: Problem, cov_type: object, maxlags: object) -> tuple[str, int]:
-    """The covariance that the user asked for or that suits the model, and its lags."""
-    source = problem.source
-    if cov_type is None:
-        cov_type = "jackknife" if source.n_groups else "HAC" if source.n_times else "nonrobust"
-    check_choice("cov_type", cov_type, get_args(CovType))
-    if cov_type in ("cluster", "jackknife") and not source.n_groups:
-        raise RidgeError(f"cov_type={cov_type!r} needs groups. Build the model with groups=.")
-    if cov_type != "HAC":
-        if maxlags is not None:
-            raise RidgeError(f"maxlags is for cov_type='HAC', not {cov_type!r}. Leave it out.")
-        return str(cov_type), 0
-    if not (source.n_times or source.in_memory):
-        raise RidgeError("With a Dask DataFrame, 'HAC' needs an order. Build the model with time=.")
-    times = source.n_times or problem.nobs
-    if maxlags is None:  # Newey and West's rule; forecasts that overlap share their errors too
-        maxlags = min(max(int(4 * (times / 100) ** (2 / 9)), source.horizon), times - 1)
-    check_count("maxlags", maxlags, least=0, most=times - 1)
-    return "HAC", int(maxlags)  # type: ignore[call-overload]
+_RESTS_ON = 1e-9  # an estimate with a larger share of its variance in a lost direction has no error
 
 
-def ols_covariance(problem: Problem, cov_type: str, lags: int) -> Covariance:
-    ols, rotated = Fit(problem.penalty, problem.spectrum, 0.0), RotatedRows(problem)
-    plain = Covariance(ols, cov_type, ols.error_variance, ols.df_resid, lags=lags)
-    if cov_type == "nonrobust" or not ols.df_resid:
-        return plain
-    count, residual = problem.source.n_groups, np.arange(rotated.n_columns) == ols.spectrum.rank
-    lost: Floats = np.zeros((ols.spectrum.rank, ols.spectrum.rank))
-    if cov_type == "HC3":
-        meat, lost = rotated.total(_hc3)
-    elif cov_type == "HAC":
-        meat = _hac(rotated, lags, residual * 1.0)
-    elif cov_type == "cluster":
-        scores = rotated.scores(attrgetter("groups"), count, residual * 1.0)[:, :-1]
-        meat = scores.T @ scores * (count / (count - 1) * (problem.nobs - 1) / ols.df_resid)
-    else:
-        meat, lost = _jackknife(rotated)
-    df = min(count - 1, ols.df_resid) if cov_type in ("cluster", "jackknife") else ols.df_resid
-    return replace(plain, df=float(df), meat=_root(meat), lost=_root(lost) if lost.any() else None)
+@dataclass(frozen=True)
+class Sandwich(Covariance):
+    meat: Floats  # a root (axes, any) of the meat; it has no columns if OLS has no residuals
+    lost: Floats | None  # (axes, any): directions that one `unit` alone determines
+    lags: int
+    unit: ClassVar[str] = "group"  # what is taken to be independent
+    phrase: ClassVar[str]  # for the summary
+
+    @classmethod
+    def of(cls, rotated: RotatedRows, ols: Estimate, lags: int) -> Self:
+        if not ols.df_resid:
+            return cls(ols.factor, ols.dispersion, 0.0, np.zeros((ols.factor.rank, 0)), None, lags)
+        meat, lost = cls._meat(rotated, lags)
+        df = min(rotated.source.n_groups - 1, ols.df_resid) if cls.unit == "group" else ols.df_resid
+        directions = _root(lost) if lost.any() else None
+        return cls(ols.factor, ols.dispersion, float(df), _root(meat), directions, lags)
+
+    @staticmethod
+    def _meat(rotated: RotatedRows, lags: int) -> Floats:
+        """The meat, and the cross-products of the lost directions: (2, axes, axes)."""
+        raise NotImplementedError
+
+    def loadings(self, rows: Floats, frequentist: bool = False) -> Floats:
+        loadings = self.factor.loadings(rows, frequentist)
+        if self.lost is not None:
+            loadings[squares(loadings @ self.lost) > _RESTS_ON * squares(loadings)] = np.nan
+        return loadings @ self.meat
+
+    def variance(self, rows: Floats) -> Floats:
+        return squares(self.loadings(rows))
+
+    def column_variances(self, columns: Ints) -> Floats:
+        variances = super().column_variances(columns)  # NaN for what OLS cannot estimate
+        known, width = np.flatnonzero(~np.isnan(variances)), len(self.factor.penalty.scale)
+        for part in chunks(len(known), width, least=256):
+            variances[known[part]] = self.variance(unit_rows(columns[known[part]], width))
+        return variances
+
+
+class HC3(Sandwich):
+    """The sum of the squared shifts ``q_i e_i / (1 - H_ii)`` that leaving out each row causes."""
+
+    name, unit = "HC3", "row"
+    phrase = "with errors that allow for unequal variances (HC3)"
+
+    @staticmethod
+    def _meat(rotated: RotatedRows, lags: int) -> Floats:
+        spectrum = rotated.spectrum
+
+        def products(rows: Floats) -> Floats:
+            leverage, complement = Leverage.of(rows, spectrum), np.zeros(len(rows))
+            complement[leverage.predictable] = leverage.ols_complement
+            axes, alone = rows[:, :-1], complement == 0
+            shifts = axes * (rows[:, -1] / np.where(alone, np.inf, complement))[:, None]
+            return np.array([shifts.T @ shifts, axes[alone].T @ axes[alone]])
+
+        return rotated.total(products)
+
+
+class Cluster(Sandwich):
+    """The sum of the squared scores ``Q_g' e_g`` of the groups, times Stata's factor."""
+
+    name = "cluster"
+    phrase = "with errors clustered by group, on {df:g} df"
+
+    @staticmethod
+    def _meat(rotated: RotatedRows, lags: int) -> Floats:
+        count, spectrum = rotated.source.n_groups, rotated.spectrum
+        scores = rotated.scores(attrgetter("groups"), count, spectrum.residual(0.0))[:, :-1]
+        meat = scores.T @ scores * (count / (count - 1) * (spectrum.nobs - 1) / spectrum.ols_df)
+        return np.array([meat, 0 * meat])
+
+
+class Jackknife(Sandwich):
+    """The spread of the OLS fits without each group, about the fit to all."""
+
+    name = "jackknife"
+    phrase = "with errors from the jackknife by group, on {df:g} df"
+
+    @staticmethod
+    def _meat(rotated: RotatedRows, lags: int) -> Floats:
+        count, rank = rotated.source.n_groups, rotated.spectrum.rank
+        meat, lost = sums = np.zeros((2, rank, rank))
+        for rows, _ in rotated.groups(attrgetter("groups"), count):
+            shifts, directions = ols_shifts(rows)
+            meat += shifts.T @ shifts * ((count - 1) / count)
+            lost += directions @ directions.T
+        return sums
+
+
+class HAC(Sandwich):
+    """Newey and West's, on the sum of the scores at each time."""
+
+    name, unit = "HAC", "time"
+    phrase = "with errors that allow for serial correlation (HAC, {lags} lags)"
+
+    @staticmethod
+    def _meat(rotated: RotatedRows, lags: int) -> Floats:
+        if count := rotated.source.n_times:
+            scores = rotated.scores(attrgetter("time"), count, rotated.spectrum.residual(0.0))[
+                :, :-1
+            ]
+        else:
+            scores = np.vstack([rows[:, :-1] * rows[:, -1:] for rows in rotated.pieces()])
+        # Bartlett's weights count the windows of lags + 1 times that hold both of two times.
+        padding = np.zeros((lags + 1, scores.shape[1]))
+        totals = np.vstack([padding, scores, padding[1:]]).cumsum(axis=0)
+        windows = totals[lags + 1 :] - totals[: -lags - 1]
+        meat = windows.T @ windows / (lags + 1)
+        return np.array([meat, 0 * meat])
+
+
+SANDWICHES: dict[str, type[Sandwich]] = {kind.name: kind for kind in (HC3, Cluster, Jackknife, HAC)}
 
 
 def _root(products: Floats) -> Floats:
@@ -67,52 +147,38 @@ def _root(products: Floats) -> Floats:
     return root[root.any(axis=1)].T
 
 
-def _hc3(rows: Floats) -> Floats:
-    """The products of the shifts that leaving out each row causes, and of the rows with none."""
-    axes = rows[:, :-1]
-    slack = 1 - squares(axes)
-    alone = slack < FULL_LEVERAGE
-    shifts = axes * (rows[:, -1] * inverse(slack * ~alone))[:, None]
-    return np.array([shifts.T @ shifts, axes[alone].T @ axes[alone]])
+class OLSFit(NamedTuple):
+    """The fit at k = 0, with the covariance that the tests use."""
+
+    fit: Estimate
+    covariance: Covariance
 
 
-def _hac(rotated: RotatedRows, lags: int, residual: Floats) -> Floats:
-    """Newey and West's, on the sum of the scores at each time."""
-    if count := rotated.problem.source.n_times:
-        scores = rotated.scores(attrgetter("time"), count, residual)[:, :-1]
-    else:
-        scores = rotated.values[:, :-1] * rotated.values[:, -1:]
-    # Bartlett's weights count the windows of lags + 1 times that hold both of two times.
-    padding = np.zeros((lags + 1, scores.shape[1]))
-    totals = np.vstack([padding, scores, padding[1:]]).cumsum(axis=0)
-    windows = totals[lags + 1 :] - totals[: -lags - 1]
-    return windows.T @ windows / (lags + 1)
+class CovarianceChoice(NamedTuple):
+    cov_type: str
+    lags: int
 
+    @classmethod
+    def of(cls, problem: Problem, cov_type: object, maxlags: object) -> CovarianceChoice:
+        """The one that the user asked for, or that suits the model."""
+        source = problem.source
+        if cov_type is None:
+            cov_type = "jackknife" if source.n_groups else "HAC" if source.n_times else "nonrobust"
+        check_choice("cov_type", cov_type, get_args(CovType))
+        if cov_type in ("cluster", "jackknife") and not source.n_groups:
+            raise RidgeError(f"cov_type={cov_type!r} needs groups. Build the model with groups=.")
+        if cov_type != "HAC":
+            if maxlags is not None:
+                raise RidgeError(f"maxlags is for cov_type='HAC', not {cov_type!r}. Leave it out.")
+            return cls(str(cov_type), 0)
+        times = source.n_times or problem.nobs
+        if maxlags is None:  # Newey and West's rule; forecasts that overlap share their errors too
+            maxlags = min(max(int(4 * (times / 100) ** (2 / 9)), source.horizon), times - 1)
+        check_count("maxlags", maxlags, least=0, most=times - 1)
+        return cls("HAC", int(maxlags))  # type: ignore[call-overload]
 
-def _jackknife(rotated: RotatedRows) -> tuple[Floats, Floats]:
-    """The spread of the OLS fits without each group, and the directions that those fits lack."""
-    source, rank = rotated.problem.source, rotated.problem.spectrum.rank
-    meat, lost = np.zeros((rank, rank)), np.zeros((rank, rank))
-
-    def add(shifts: Floats, directions: list[Floats]) -> None:
-        meat[:] += shifts.T @ shifts
-        if directions:
-            lost[:] += np.hstack(directions) @ np.hstack(directions).T
-
-    def add_products(products: Floats) -> None:
-        shifts, own = ols_shifts(products[:, :-1, :-1], products[:, :-1, -1])
-        add(shifts, [directions for _, directions in own])
-
-    count, groups = source.n_groups, attrgetter("groups")
-    if not source.in_memory or (count < 100 and rotated.problem.nobs > 4 * count * rank):
-        require_memory(8 * count * rank**2, "The jackknife", "Use cov_type='cluster'.")
-        add_products(rotated.products(groups, count)[0])
-        return meat * (count - 1) / count, lost
-    for _, rows in stacks(rotated, rotated.labels(groups)):
-        axes = rows[..., :-1]
-        if rows.shape[1] > rank:
-            add_products(rows.mT @ rows)
-        else:
-            errors, own = ols_shifts(axes @ axes.mT, rows[..., -1])
-            add((errors[:, None] @ axes)[:, 0], [axes[at].T @ vectors for at, vectors in own])
-    return meat * (count - 1) / count, lost
+    def fit(self, problem: Problem) -> OLSFit:
+        ols = LeastSquares(problem.penalty, problem.spectrum).at(0.0)
+        if self.cov_type == Classical.name:
+            return OLSFit(ols, Classical(ols.factor, ols.dispersion, ols.df_resid))
+        return OLSFit(ols, SANDWICHES[self.cov_type].of(problem.rotated, ols, self.lags))

@@ -1,4 +1,4 @@
-"""The Durbin-Watson statistic: whether the residuals of neighbouring rows are alike."""
+"""The Durbin-Watson statistic, ``sum((e_i - e_(i-1))^2) / sum(e_i^2)``, of weighted residuals."""
 
 from __future__ import annotations
 
@@ -6,43 +6,36 @@ from functools import partial
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, squares, stacked
+from ridgeformula.core.arrays import Floats, Ints, squares
 from ridgeformula.core.batch import Batch
-from ridgeformula.core.fit import Fit
 from ridgeformula.core.problem import Problem
 
 
-def durbin_watson(problem: Problem, fit: Fit) -> float:
-    """Of the weighted residuals in the order of the rows, or of time within groups if given."""
-    source, rows = problem.source, problem.rows
-    signs = np.append(-fit.coefficients, 1.0)
-    signs[0] += rows.origin[-1] - fit.spectrum.baseline
-    if not fit.rss:
+def durbin_watson(problem: Problem, k: float) -> float:
+    """In the order of the rows, or of time within groups if given."""
+    rotated, n_times = problem.rotated, problem.source.n_times
+    residual, rss = problem.spectrum.residual(k), problem.spectrum.rss(k)
+    if not rss:
         return np.nan
-    if source.n_times:
-        errors, time, groups = source.fold(partial(_labelled, rows.origin, signs), stacked).T
-        # Sorting by the residual too would make ties alike, so equal times are averaged.
-        cells, codes = np.unique(groups * source.n_times + time, return_inverse=True)
-        means = np.bincount(codes, errors) / np.sqrt(np.bincount(codes))
-        gaps = np.diff(means)[np.diff(cells // source.n_times) == 0]
-        return (
-            float(squares(gaps) / len(gaps) * (len(means) - 1) / squares(means))
-            if len(gaps)
-            else np.nan
-        )
-    if rows.is_root:
-        return float(source.fold(partial(_steps, rows.origin, signs), _joined)[1] / fit.rss)
-    return float(squares(np.diff(rows.x @ signs[:-1] + rows.y[:, 0])) / fit.rss)
+    if not n_times:
+        return float(rotated.fold(residual, _steps, _joined)[1] / rss)
+    # Rows of one group and time have no order, so they count as one.
+    cells, codes = np.unique(rotated.labels(partial(_cell, n_times)), return_inverse=True)
+    errors = rotated.fold(residual, np.asarray, np.append)
+    means = np.bincount(codes, errors) / np.sqrt(np.bincount(codes))
+    gaps = np.diff(means)[np.diff(cells // n_times) == 0]
+    if not len(gaps):
+        return np.nan
+    return float(squares(gaps) / len(gaps) * (len(means) - 1) / squares(means))
 
 
-def _labelled(origin: Floats, signs: Floats, batch: Batch) -> Floats:
-    groups = np.zeros(batch.length) if batch.groups is None else batch.groups
-    return np.array([batch.combined(origin, signs), batch.time, groups]).T
+def _cell(n_times: int, batch: Batch) -> Ints:
+    assert batch.time is not None
+    return batch.time if batch.groups is None else batch.groups * n_times + batch.time
 
 
-def _steps(origin: Floats, signs: Floats, batch: Batch) -> Floats:
+def _steps(errors: Floats) -> Floats:
     """The first residual, the sum of the squared differences, and the last; empty for no rows."""
-    errors = batch.combined(origin, signs)
     return np.array([errors[0], squares(np.diff(errors)), errors[-1]]) if len(errors) else errors
 
 

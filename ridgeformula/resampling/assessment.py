@@ -36,7 +36,8 @@ class Assessment:
     bootstrap: Bootstrap
     k: float
     validation: CrossValidation | None = None  # the user's folds, which then give the error
-    charge: Callable[[float], float] | None = None  # the MSEP, once penalties learnt are paid for
+    # If the penalties were learnt from y: from the MSEP as if they were given, to the real one.
+    allow_for_learning: Callable[[float], float] | None = None
 
     @property
     def splitter(self) -> Splitter:
@@ -49,10 +50,10 @@ class Assessment:
     @property
     def df(self) -> float | None:
         """The degrees of freedom of the MSEP if intervals take their width from it, else None."""
-        beyond_posterior = self.validation or self.splitter.shared_errors or self.charge
+        beyond_posterior = self.validation or self.splitter.shared_errors or self.allow_for_learning
         return self.splitter.df if beyond_posterior else None
 
-    def uncharged(self) -> float:
+    def _at_given_penalties(self) -> float:
         if self.validation is None:
             return float(self.bootstrap.msep(np.array([self.k]))[0] * self.bootstrap.correction)
         return float(self.validation.mse(np.array([self.k]))[0]) / self.bootstrap.problem.y_variance
@@ -60,7 +61,8 @@ class Assessment:
     @cached_property
     def msep(self) -> float:
         """The mean squared error of prediction, over var(y)."""
-        return self.uncharged() if self.charge is None else self.charge(self.uncharged())
+        msep = self._at_given_penalties()
+        return self.allow_for_learning(msep) if self.allow_for_learning else msep
 
     @cached_property
     def curve(self) -> Curve:
@@ -71,7 +73,9 @@ class Assessment:
         else:
             found = self.validation.curve(ks).times(1 / problem.y_variance)
             curve = Curve(f"{found.name} / var(y)", ks, found.scores, found.errors)
-        return curve if self.charge is None else curve.times(self.msep / (curve.at(self.k) or 1.0))
+        if self.allow_for_learning:
+            return curve.times(self.msep / (curve.at(self.k) or 1.0))
+        return curve
 
     @property
     def ks(self) -> Floats:

@@ -1,9 +1,28 @@
-"""The bootstrap on splits that hold out many rows at once, each of which is decomposed."""
+"""The PrK bootstrap on splits that hold out many rows at once, each of which is decomposed.
+
+A bootstrap response is ``y* = f + errors``, where f is the pilot's fit. One split's training rows
+have their own singular values d and principal axes. The ridge fit to a response with the
+coordinates c on those axes misses the test rows by
+
+    T (g c) - t,        g = d / (d^2 + k),
+
+where T holds the test rows on the axes, and t their responses less the unpenalised fit. Only the
+gains g depend on k. Both c and t are linear in the response, and the errors have the mean 0, so the
+expected squared error is that of f alone, the squared bias, plus a quadratic in g from the errors.
+
+The errors are of one of two kinds:
+
+- Independent rows (random splits): errors are resampled one by one, and have the variance s2.
+- Groups or time: a unit is a group, or a stretch of times. The residuals of a unit stay as they
+  are, which keeps their dependence, and get one random sign for the whole unit.
+
+All figures are over var(y).
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -14,27 +33,51 @@ from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.bootstrap import MSEP, Bootstrap
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.resampling.pilot import Pilot, cautious_pilot, validated_pilot
-from ridgeformula.resampling.splits import Loss, Splits, Stack
+from ridgeformula.resampling.splits import SplitFits, Splits, SquaredError
 from ridgeformula.resampling.validation import CrossValidation
 
-_WORK = 10**5  # test rows times axes over which k_i are searched; beyond it, splits are sampled
+# The k_i only show a spread, so they use no more splits than hold this many numbers in T.
+_MOST_TEST_CELLS = 50_000
 
 
 @dataclass(frozen=True)
-class ExpectedLoss:
-    """Each split's squared test error over var(y), averaged over all errors, at any k.
+class ExpectedError:
+    """Some splits' sums of squared test errors, averaged over all errors, at any k:
+    ``bias + constant + linear . g + g' quadratic g``."""
 
-    With g the gains of a `Loss`, the errors add ``constant + g . linear + g' quadratic g``.
-    """
-
-    bias: Loss  # of the pilot's fitted values, with no errors
+    bias: SquaredError
     constant: Floats  # (splits,)
     linear: Floats | None  # (splits, axes, 1)
     quadratic: Floats  # (splits, axes, axes); with no linear part, its diagonal (splits, axes, 1)
     n_test: Floats
 
+    @classmethod
+    def of_independent(cls, fits: SplitFits, bias: SquaredError, s2: float) -> ExpectedError:
+        """The errors give c independent entries of the variance s2, so ``T (g c)`` has the expected
+        square ``s2 sum(g_j^2 ||T_j||^2)``. In t they are the test rows' own errors, and those of
+        the unpenalised fit. The two parts are uncorrelated."""
+        constant = s2 * (fits.n_test + squares(fits.test_base).sum(axis=1))
+        return cls(bias, constant, None, s2 * squares(bias.test)[..., None], fits.n_test)
+
+    @classmethod
+    def of_units(
+        cls, fits: SplitFits, bias: SquaredError, by_unit: Floats, test_residuals: Floats
+    ) -> ExpectedError:
+        """The signs are independent, so each unit adds the squared error that its residuals alone
+        would cause. A test unit adds their own square. A training unit u, with its c_u and t_u,
+        adds ``||T (g c_u) - t_u||^2``, which is multiplied out here.
+
+        `by_unit` has each unit's residuals as a response of its own: (splits, rows, units).
+        """
+        tested = fits.squared_error(0 * by_unit[..., :1], test_residuals)
+        trained = fits.squared_error(by_unit, 0 * test_residuals)
+        constant = squares(tested.target)[:, 0] + squares(trained.target).sum(axis=1)
+        linear = -2 * np.vecdot(bias.test, trained.c.mT @ trained.target)[..., None]
+        quadratic = (bias.test @ bias.test.mT) * (trained.c.mT @ trained.c)
+        return cls(bias, constant, linear, quadratic, fits.n_test)
+
     def __call__(self, ks: Floats) -> Floats:
-        """(splits, K)."""
+        """(splits, ks)."""
         gains = self.bias.gains(ks)[:, 0]
         if self.linear is None:
             noise = (gains**2 @ self.quadratic)[..., 0]
@@ -44,123 +87,116 @@ class ExpectedLoss:
 
 
 class HeldOutBootstrap(Bootstrap):
-    """Independent errors are resampled one by one. Errors that the rows of a unit share stay as
-    they are, and get one random sign for each unit."""
-
     @cached_property
     def splits(self) -> Splits:
-        return Splits(self.problem, self.splitter, 1 if self._signed else self.shape[1])
-
-    @cached_property
-    def validation(self) -> CrossValidation:
-        return CrossValidation(self.splits)
-
-    @property
-    def _signed(self) -> bool:
-        return self.splitter.shared_errors
+        responses_at_once = 1 if self.splitter.shared_errors else self.shape[1]
+        return Splits(self.problem, self.splitter, responses_at_once)
 
     def _ridge_pilot(self) -> Pilot:
-        if self._signed:
-            return validated_pilot(self.validation)
+        if self.splitter.shared_errors:
+            return validated_pilot(CrossValidation(self.splits))
         return cautious_pilot(self.problem.spectrum)
 
-    def _expected(self) -> Iterator[ExpectedLoss]:
-        spectrum, pilot = self.problem.spectrum, self.pilot
-        unit = self.problem.y_variance  # taken out first, so that no product overflows
-        pilot = replace(pilot, signal=pilot.signal / unit**0.5, variance=pilot.variance / unit)
-        residual = self.pilot.residual(spectrum) / unit**0.5
-        unit_errors = self.splits.unit_errors(residual) if self._signed else None
-        for stack in self.splits:
-            bias = stack.loss(*stack.responses(pilot.fitted(spectrum)))
-            if unit_errors is None:
-                constant = pilot.variance * (stack.n_test + squares(stack.test_base).sum(axis=1))
-                reach = pilot.variance * squares(bias.test)[..., None]
-                yield ExpectedLoss(bias, constant, None, reach, stack.n_test)
-                continue
-            # The signs are independent, so each unit's errors add their own loss.
-            train, test = stack.responses(residual)
-            units = stack.loss(unit_errors(stack.train), 0 * test)
-            constant = squares(stack.loss(0 * train, test).target)[:, 0]
-            constant += squares(units.target).sum(axis=1)
-            linear = -2 * np.vecdot(bias.test, units.c.mT @ units.target)[..., None]
-            quadratic = (bias.test @ bias.test.mT) * (units.c.mT @ units.c)
-            yield ExpectedLoss(bias, constant, linear, quadratic, stack.n_test)
+    def _expected_errors(self) -> Iterator[ExpectedError]:
+        spectrum = self.problem.spectrum
+        sd = self.problem.y_variance**0.5  # taken out first, so that no product overflows
+        fitted, residual = self.pilot.fitted(spectrum) / sd, self.pilot.residual(spectrum) / sd
+        by_unit = self.splits.unit_errors(residual) if self.splitter.shared_errors else None
+        for fits in self.splits:
+            bias = fits.squared_error(*fits.responses(fitted))
+            if by_unit is None:
+                yield ExpectedError.of_independent(fits, bias, self.pilot.variance / sd**2)
+            else:
+                tested = fits.responses(residual)[1]
+                yield ExpectedError.of_units(fits, bias, by_unit(fits.train), tested)
 
     @cached_property
-    def _kept(self) -> list[ExpectedLoss] | None:
-        return self.splits.keep(self._expected)
+    def _kept(self) -> list[ExpectedError] | None:
+        return self.splits.keep(self._expected_errors)
 
     def _by_split(self, ks: Floats) -> tuple[Floats, Floats]:
-        """The relative MSEP (splits, K) of the splits that can predict a row, and their shares."""
-        found = [(loss(ks), loss.n_test) for loss in self._kept or self._expected()]
-        totals, counts = (np.concatenate(part) for part in zip(*found, strict=True))
-        totals, counts = totals[counts > 0], counts[counts > 0]
-        if not len(counts):
+        """The MSEP (splits, ks) of the splits that can predict a row, and their weights.
+
+        The paper's random splits count alike. Groups and blocks of time count by their rows.
+        """
+        errors = self._kept or self._expected_errors()
+        totals, counts = zip(*((error(ks), error.n_test) for error in errors), strict=True)
+        total, count = np.concatenate(totals), np.concatenate(counts)
+        total, count = total[count > 0], count[count > 0]
+        if not len(count):
             raise RidgeError(
                 "No split of the bootstrap has a test row that its training rows can predict. "
                 "Leave fewer levels unpenalised, or fix the penalty with fit(k=...)."
             )
-        sizes = counts if self._signed else np.ones(len(counts))
-        return totals / counts[:, None], sizes / sizes.sum()
+        weights = count if self.splitter.shared_errors else np.ones(len(count))
+        return total / count[:, None], weights / weights.sum()
 
     def msep(self, ks: Floats) -> Floats:
-        means, shares = self._by_split(ks)
-        return shares @ means
+        means, weights = self._by_split(ks)
+        return weights @ means
 
     def curve(self, ks: Floats) -> Curve:
-        means, shares = self._by_split(ks)
-        mean, count = shares @ means, len(shares)
-        errors = np.sqrt(shares @ (means - mean) ** 2 / (count - 1)) if count > 1 else None
+        means, weights = self._by_split(ks)
+        mean, count = weights @ means, len(weights)
+        errors = np.sqrt(weights @ (means - mean) ** 2 / (count - 1)) if count > 1 else None
         return Curve(MSEP, ks, mean, errors)
 
     def _draw_ks(self) -> Floats:
-        return self._ks_by_signs() if self._signed else self._ks_by_split()
+        return self._ks_by_signs() if self.splitter.shared_errors else self._ks_by_split()
 
     def _ks_by_split(self) -> Floats:
-        """Algorithm 1 as the paper has it: each split has responses of its own."""
+        """Algorithm 1 as the paper has it: each split draws responses of its own, and each of
+        those gets the k with the least error on that split."""
         pilot, rng, ks = self.pilot, self._rng(), []
-        errors = None if self.splits.by_roots else pilot.errors(self.splits.rotated)
+        errors = None if self.splits.by_roots else pilot.errors(self.problem.rotated)
 
-        def draw(shape: tuple[int, ...]) -> Floats:
-            if errors is None:  # on the rows of a root, sums of many resampled errors are normal
-                return rng.normal(scale=pilot.variance**0.5, size=shape)
-            return errors.take(rng.integers(len(errors), size=shape))
+        def draw(f: Floats, count: int) -> Floats:
+            shape = *f.shape[:2], count
+            if errors is None:  # a row of a root sums many resampled errors, so it is normal
+                return f + rng.normal(scale=pilot.variance**0.5, size=shape)
+            return f + errors.take(rng.integers(len(errors), size=shape))
 
-        for stack in self.splits:
-            truth, found = stack.responses(pilot.fitted(self.problem.spectrum)), []
-            for part in chunks(self.shape[1], truth[0].size + truth[1].size, least=50):
+        for fits in self.splits:
+            train, test = fits.responses(pilot.fitted(self.problem.spectrum))
+            found = []
+            for part in chunks(self.shape[1], train.size + test.size, least=50):
                 count = part.stop - part.start
-                loss = stack.loss(*(side + draw((*side.shape[:2], count)) for side in truth))
-                found.append(minimize_over_k(loss, loss.k_range(self.k_max)))
+                error = fits.squared_error(draw(train, count), draw(test, count))
+                found.append(minimize_over_k(error, error.k_range(self.k_max)))
             ks.append(np.hstack(found))
         return np.concatenate(ks)
 
     def _ks_by_signs(self) -> Floats:
-        """Each response is tested on all splits, since one group or block alone says little."""
-        rng, k_range = self._rng(), self.k_range
+        """Each response gets the k with the least error on all splits together, since one group
+        or block alone says little."""
+        rng, k_range, spectrum = self._rng(), self.k_range, self.problem.spectrum
         ks = np.full(self.shape[0] * self.shape[1], k_range.lower)
         if k_range.lower >= k_range.upper:
             return ks.reshape(self.shape)
-        unit_errors = self.splits.unit_errors(self.pilot.residual(self.problem.spectrum))
-        tested: list[tuple[Stack, list[Floats]]] = []
-        work = count = 0
-        for stack in self.splits:
-            tested.append((stack, [unit_errors(stack.train), unit_errors(stack.test)]))
-            work, count = work + stack.test_penalized.size, count + len(stack.n_test)
-            if work > _WORK / 2 and count > 1:
+        by_unit, fitted = (
+            self.splits.unit_errors(self.pilot.residual(spectrum)),
+            self.pilot.fitted(spectrum),
+        )
+        used: list[tuple[SplitFits, Floats, Floats]] = []
+        cells = n_splits = 0
+        for fits in self.splits:
+            used.append((fits, by_unit(fits.train), by_unit(fits.test)))
+            cells, n_splits = cells + fits.test_penalized.size, n_splits + len(fits.n_test)
+            if cells > _MOST_TEST_CELLS and n_splits > 1:
                 break
-        fitted = self.pilot.fitted(self.problem.spectrum)
-        for part in chunks(len(ks), 10 * count * len(fitted), least=4):
+        for part in chunks(len(ks), 10 * n_splits * len(fitted), least=4):
             signs = rng.choice([-1.0, 1.0], (part.stop - part.start, len(self.splitter.part))).T
-            losses = [
-                stack.loss(
-                    *(f + e @ signs for f, e in zip(stack.responses(fitted), errors, strict=True))
+            errors = []
+            for fits, train_residuals, test_residuals in used:
+                train, test = fits.responses(fitted)
+                errors.append(
+                    fits.squared_error(
+                        train + train_residuals @ signs, test + test_residuals @ signs
+                    )
                 )
-                for stack, errors in tested
-            ]
-            ks[part] = minimize_over_k(partial(_total, losses), k_range)
+            ks[part] = minimize_over_k(partial(_total, errors), k_range)
         return ks.reshape(self.shape)
 
 
-def _total(losses: list[Loss], ks: Floats) -> Floats:
-    return np.sum([loss(ks).sum(axis=0) for loss in losses], axis=0)
+def _total(errors: list[SquaredError], ks: Floats) -> Floats:
+    return np.sum([error(ks).sum(axis=0) for error in errors], axis=0)

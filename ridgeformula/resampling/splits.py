@@ -1,4 +1,10 @@
-"""The training and test rows of a splitter, and the test loss for many responses and many k."""
+"""The training and test rows of a splitter, and their squared error for many responses and k.
+
+The rows are rotated ones (`core/rotation.py`). Each split decomposes its training rows once. With
+their singular values d, a response with the coordinates c on their axes has the test errors
+``T (c d / (d^2 + k)) - t``: T is the test rows on those axes, and t is the test responses less the
+unpenalised fit. Splits of equal size are worked on together, along a first axis.
+"""
 
 from __future__ import annotations
 
@@ -26,11 +32,15 @@ T = TypeVar("T")
 # A split only ranks values of k, for which eight digits are plenty.
 _CONDITION = 100 * SAFE_CONDITION
 _LOST = 1e-6  # an unpenalised axis of length 1 that keeps less in the training rows is lost
+_ROWS_PER_COLUMN = 1.5  # from here on, a root is enough smaller than the rows to pay
+_FEW_PARTS = 100  # whose cross-products cost little to add up for each split
+_FAR_BELOW = 1e-8  # rounding this far below the least singular value cannot decide a rank
+_GRID = 20  # about how many ks a search tries at once
 _MOST_KEPT = 2**27  # numbers; beyond this, splits are worked out again each time they are needed
 
 
 @dataclass(frozen=True)
-class Loss:
+class SquaredError:
     """The squared test error of ridge fits to training responses, as a function of k."""
 
     d: Floats  # (splits, axes)
@@ -61,7 +71,7 @@ class Loss:
 
 
 class Side(NamedTuple):
-    """The training rows, or the test rows, of a stack of splits."""
+    """The training rows, or the test rows, of some splits."""
 
     rows: Floats  # (splits, rows, rotated columns): the rows themselves, or a root of them
     counts: Ints  # of observations
@@ -70,7 +80,7 @@ class Side(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stack:
+class SplitFits:
     """Splits of equal size. Each is decomposed once, for all responses and all k."""
 
     train: Side
@@ -82,13 +92,13 @@ class Stack:
     lost: Floats | None  # test directions of unpenalised columns that the training rows lack
 
     @classmethod
-    def of(cls, sides: Sequence[Side], m: int, penalized: list[Floats], noise: Floats) -> Stack:
+    def of(cls, sides: Sequence[Side], m: int, penalized: list[Floats], noise: Floats) -> SplitFits:
         """With these penalised columns on each side, and the first m columns unpenalised."""
         (train, test), tolerances = sides, (np.full(m, _LOST), noise)
         axes = PrincipalAxes.of(train.rows[..., :m], penalized[0], tolerances, _CONDITION)
         base = test.rows[..., :m]
         on_base, rest = axes.locate(base, penalized[1])
-        on_penalized = (axes.v.mT @ rest.mT).mT  # laid out as `Loss` reads it
+        on_penalized = (axes.v.mT @ rest.mT).mT  # laid out as `SquaredError` reads it
         n_test: Floats = test.counts.astype(float)
         lost: Floats | None = None
         if axes.unpenalized.d.shape[-1] < m or not axes.unpenalized.d.all():
@@ -102,11 +112,13 @@ class Stack:
         """A combination of the rotated columns, on each side: (splits, rows, 1)."""
         return self.train.rows @ combination[:, None], self.test.rows @ combination[:, None]
 
-    def loss(self, train_y: Floats, test_y: Floats) -> Loss:
-        """The loss for responses (splits, rows, responses)."""
+    def squared_error(self, train_y: Floats, test_y: Floats) -> SquaredError:
+        """For responses (splits, rows, responses)."""
         on_base, c = self.axes.coordinates(train_y)
         target = _omit(test_y, self.lost) - self.test_base @ on_base
-        return Loss(self.axes.penalized.d, self.test_penalized.mT, c.mT.copy(), target.mT.copy())
+        return SquaredError(
+            self.axes.penalized.d, self.test_penalized.mT, c.mT.copy(), target.mT.copy()
+        )
 
 
 def _omit(test_values: Floats, lost: Floats | None) -> Floats:
@@ -115,55 +127,59 @@ def _omit(test_values: Floats, lost: Floats | None) -> Floats:
 
 @dataclass(frozen=True)
 class Splits:
-    """A splitter's splits of a problem, as stacks that fit the cache."""
+    """A splitter's splits of a problem, as many at a time as fit the cache."""
 
     problem: Problem
     splitter: Splitter
     n_responses: int = 1  # that each split will be given at a time
 
-    @cached_property
+    @property
     def rotated(self) -> RotatedRows:
-        return RotatedRows(self.problem)
+        return self.problem.rotated
+
+    @cached_property
+    def _rows(self) -> Floats:
+        return self.rotated.values()
 
     @cached_property
     def by_roots(self) -> bool:
         """Whether each side is a root, from the parts' cross-products. That needs more rows than
         columns to pay."""
         splitter, nobs, width = self.splitter, self.problem.nobs, self.rotated.n_columns
-        if splitter.unit is None or not (self.problem.rows.is_root or nobs > 1.5 * width):
+        if splitter.unit is None or (self.rotated.at_hand and nobs <= _ROWS_PER_COLUMN * width):
             return False
-        return splitter.pairs is None or splitter.n_parts <= max(100, nobs / width)
+        return splitter.pairs is None or splitter.n_parts <= max(_FEW_PARTS, nobs / width)
 
     @property
     def _height(self) -> int:
         return 2 * self.rotated.n_columns if self.by_roots else self.problem.nobs
 
     def keep(self, make: Callable[[], Iterator[T]]) -> list[T] | None:
-        """What is made of each stack, unless that would take too much memory."""
+        """What is made of the splits, unless that would take too much memory."""
         cells = 3 * self.splitter.n_splits * self._height * self.rotated.n_columns
         return list(make()) if cells < _MOST_KEPT and has_memory(2 * cells) else None
 
-    def __iter__(self) -> Iterator[Stack]:
-        return iter(self._kept or self._stacks())
+    def __iter__(self) -> Iterator[SplitFits]:
+        return iter(self._kept or self._decomposed())
 
     @cached_property
-    def _kept(self) -> list[Stack] | None:
-        return self.keep(self._stacks)
+    def _kept(self) -> list[SplitFits] | None:
+        return self.keep(self._decomposed)
 
-    def _stacks(self) -> Iterator[Stack]:
+    def _decomposed(self) -> Iterator[SplitFits]:
         spectrum, noise = self.problem.spectrum, self.problem.noise[1]
         m, d = spectrum.n_unpenalized, spectrum.d
         # Where the worst column's error is far below every axis, it can stand for all of them.
-        if noise.max(initial=0.0) > 1e-8 * d.min(initial=np.inf):
+        if noise.max(initial=0.0) > _FAR_BELOW * d.min(initial=np.inf):
             noise = np.sqrt(squares(spectrum.axes.v * noise[:, None], axis=-2))
         else:
             noise = np.full(len(d), noise.max(initial=0.0))
         for sides in self.sides():
-            yield Stack.of(sides, m, [side.rows[..., m:-1] * d for side in sides], noise)
+            yield SplitFits.of(sides, m, [side.rows[..., m:-1] * d for side in sides], noise)
 
     def sides(self) -> Iterator[tuple[Side, Side]]:
-        """The training and test rows of each stack."""
-        cells = self._height * max(self.rotated.n_columns, 20 * self.n_responses) // 2
+        """The training and test rows, for some splits at a time."""
+        cells = self._height * max(self.rotated.n_columns, _GRID * self.n_responses) // 2
         for part in track(chunks(self.splitter.n_splits, cells), "Splits"):
             pairs = list(map(self.splitter.pair, range(part.start, part.stop)))
             if self.by_roots:
@@ -176,7 +192,7 @@ class Splits:
                     yield self._real(train), self._real(test)
 
     def _real(self, at: Ints) -> Side:
-        return Side(self.rotated.values.take(at, axis=0), np.full(len(at), at.shape[1]), at)
+        return Side(self._rows.take(at, axis=0), np.full(len(at), at.shape[1]), at)
 
     def _rows_of(self, parts: Ints) -> Ints:
         if self.splitter.unit is None:
@@ -219,5 +235,5 @@ class Splits:
                 side.rows, side.orders, scores * side.at[:, None, part]
             )
         errors = np.zeros((self.problem.nobs, len(part)))
-        errors[np.arange(len(errors)), self.rotated.labels(unit)] = self.rotated.values @ residual
+        errors[np.arange(len(errors)), self.rotated.labels(unit)] = self._rows @ residual
         return lambda side: errors[side.at]

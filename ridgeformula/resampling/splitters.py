@@ -9,17 +9,20 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator, default_rng
+from numpy.random import Generator
 
 from ridgeformula.core.arrays import Ints
 from ridgeformula.core.batch import MAX_FOLDS, Batch, Source
 from ridgeformula.core.problem import Problem
-from ridgeformula.core.rotation import Labelling
+from ridgeformula.core.rotation import Labelling, deal, fixed_labels
 from ridgeformula.errors import RidgeError
 
 LEAST_GROUPS, LEAST_TIMES = 3, 6
-_FOLDS = 10
+_FOLDS = 10  # the usual number, as in glmnet
 _FEW_GROUPS = 30  # up to here each is left out in turn
+# Random splits of many rows are made of parts: enough that the splits differ, and that the test
+# share is met to half a percent.
+_LEAST_PARTS, _MOST_PARTS, _SHARE_TOLERANCE = 12, 100, 0.005
 _MOST_UNITS = 120  # more independent signs than this tell nothing new, so units are merged
 
 
@@ -136,12 +139,12 @@ def forward(source: Source, n_blocks: int) -> Splitter:
 def at_random(problem: Problem, n_splits: int, test_size: float, rng: Generator) -> Splitter:
     """Random splits of the rows or, where they are many, of a few random parts."""
     unit, count, least_train = None, problem.nobs, problem.spectrum.n_unpenalized + 1
-    if problem.rows.is_root:
+    if not problem.rotated.at_hand:
         # Take the fewest parts of which a whole number makes up the test share.
-        counts = np.arange(12, 101)
+        counts = np.arange(_LEAST_PARTS, _MOST_PARTS + 1)
         misses = np.abs(np.round(counts * test_size).clip(1, counts - 1) / counts - test_size)
-        count, least_train = int(counts[np.maximum(misses, 0.005).argmin()]), 1
-        unit = partial(_deal, count, 0)
+        count, least_train = int(counts[np.maximum(misses, _SHARE_TOLERANCE).argmin()]), 1
+        unit = partial(deal, count, 0)
     n_test = min(max(round(count * test_size), 1), count - least_train)
     orders = (
         rng.random(count).argsort().astype(np.min_scalar_type(count)) for _ in range(n_splits)
@@ -170,10 +173,7 @@ def random_folds(problem: Problem, wanted: int | None, rng: Generator) -> Splitt
             f"{n_folds} folds need as many rows, and there are {problem.nobs}. "
             "Use KFold(n_folds=...) with fewer, or 'loocv'."
         )
-    if source.in_memory:
-        unit = partial(_fixed, rng.permutation(problem.nobs) % n_folds)
-    else:
-        unit = partial(_deal, n_folds, int(rng.integers(2**63)))
+    unit = problem.rotated.random_parts(n_folds, rng)
     return Splitter(f"{n_folds:,} random folds", unit, np.arange(n_folds))
 
 
@@ -191,7 +191,7 @@ def given_folds(problem: Problem, folds: Any) -> Splitter:
             f"folds has {count:,} labels; the limit is {MAX_FOLDS:,}. Merge some, or build the "
             "model with groups=."
         )
-    return Splitter(f"{count:,} given folds", partial(_fixed, labels), part, pairs)
+    return Splitter(f"{count:,} given folds", partial(fixed_labels, labels), part, pairs)
 
 
 def _as_parts(pairs: list[tuple[Ints, Ints]], nobs: int) -> tuple[Ints, list[tuple[Ints, Ints]]]:
@@ -207,13 +207,3 @@ def _as_parts(pairs: list[tuple[Ints, Ints]], nobs: int) -> tuple[Ints, list[tup
 
 def _look_up(table: Ints, key: str, batch: Batch) -> Ints:
     return table[getattr(batch, key)]
-
-
-def _fixed(labels: Ints, batch: Batch) -> Ints:
-    return labels
-
-
-def _deal(count: int, seed: int, batch: Batch) -> Ints:
-    """Random parts of equal size."""
-    rng = default_rng([seed, batch.number])
-    return (rng.permutation(batch.length) + rng.integers(count)) % count

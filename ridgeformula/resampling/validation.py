@@ -8,11 +8,16 @@ from functools import cached_property
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, Ints, chunks, squares
-from ridgeformula.core.leverage import group_errors, residuals, stacks
+from ridgeformula.core.arrays import Floats, chunks, squares
+from ridgeformula.core.leverage import Leverage, group_errors
 from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.curves import Curve
-from ridgeformula.resampling.splits import Loss, Splits
+from ridgeformula.resampling.splits import Splits, SquaredError
+
+_FEW_FOLDS = 30  # up to here, each fold's own decomposition is cheap and serves the bootstrap too
+# In multiplications, as measured: solving for one fold at every k, for each cubed row; and the
+# overhead of one decomposition.
+_SOLVE_COST, _CALL_COST = 10, 3000
 
 
 @dataclass(frozen=True)
@@ -42,10 +47,9 @@ class CrossValidation:
         def of_rows(rows: Floats) -> Floats:
             total = np.zeros((4, len(ks)))
             for part in chunks(len(rows), 4 * len(ks)):
-                errors, slacks = residuals(rows[part], spectrum, ks)
-                errors /= slacks
-                errors *= errors
-                total += _moments(errors, np.isfinite(slacks[:, 0]) * 1.0, unit)
+                leverage = Leverage.of(rows[part], spectrum)
+                errors = leverage.left_out(spectrum.least_shrinkage(ks), spectrum.c).T
+                total += _moments(errors**2, np.ones(len(errors)), unit)
             return total
 
         if splits.splitter.leaves_one_row_out:
@@ -62,33 +66,36 @@ class CrossValidation:
     def _folds(self, ks: Floats) -> Iterator[tuple[Floats, Floats]]:
         """Sums of squared errors (folds, ks), and how many errors each fold has."""
         splits = self.splits
-        if self._small_folds is not None:
-            for _, rows in stacks(splits.rotated, self._small_folds, len(ks)):
-                yield group_errors(rows, splits.problem.spectrum, ks)
+        if self._by_deletion:
+            splitter = splits.splitter
+            for rows, sizes in splits.rotated.groups(splitter.parts, splitter.n_parts, len(ks)):
+                totals, n_lost = group_errors(rows, splits.problem.spectrum, ks)
+                yield totals, sizes - n_lost
         else:
             for loss, n_test in self._kept or self._losses():
                 yield loss(ks)[:, 0], n_test
 
     @cached_property
-    def _small_folds(self) -> Ints | None:
-        """Each row's fold, if deleting the folds from the whole fit costs less than refitting."""
-        splitter, problem = self.splits.splitter, self.splits.problem
-        if splitter.pairs is not None or splitter.n_parts <= 30 or not problem.source.in_memory:
-            return None
-        labels = self.splits.rotated.labels(splitter.parts)
-        rank = problem.spectrum.rank
-        sizes = np.bincount(labels).clip(max=rank + 1) * 1.0
-        return labels if np.mean(sizes**2 * (rank + 10 * sizes)) < rank**3 / 2 + 3000 else None
+    def _by_deletion(self) -> bool:
+        """Whether deleting each fold from the whole fit costs less than decomposing the rest."""
+        splitter, rank = self.splits.splitter, self.splits.problem.spectrum.rank
+        if splitter.pairs is not None or splitter.n_parts <= _FEW_FOLDS:
+            return False
+        sizes = np.bincount(self.splits.rotated.labels(splitter.parts)).clip(max=rank + 1) * 1.0
+        deletion = np.mean(sizes**2 * rank + _SOLVE_COST * sizes**3)
+        return bool(deletion < rank**3 / 2 + _CALL_COST)
 
-    def _losses(self) -> Iterator[tuple[Loss, Floats]]:
-        spectrum = self.splits.problem.spectrum
+    def _losses(self) -> Iterator[tuple[SquaredError, Floats]]:
         # The unpenalised part of y is left out, since every split fits it exactly.
-        observed = np.concatenate([np.zeros(spectrum.n_unpenalized), spectrum.c, [1.0]])
-        for stack in self.splits:
-            yield stack.loss(*stack.responses(observed)), stack.n_test * (stack.train.counts > 0)
+        observed = self.splits.problem.spectrum.residual(np.inf)
+        for fits in self.splits:
+            yield (
+                fits.squared_error(*fits.responses(observed)),
+                fits.n_test * (fits.train.counts > 0),
+            )
 
     @cached_property
-    def _kept(self) -> list[tuple[Loss, Floats]] | None:
+    def _kept(self) -> list[tuple[SquaredError, Floats]] | None:
         return self.splits.keep(self._losses)
 
 

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ridgeformula.core.arrays import Floats, Ints
+from ridgeformula.core.criteria import reml_variance
 from ridgeformula.design.contrasts import columns
 from ridgeformula.design.spec import Subterm
 from ridgeformula.record import Record
 from ridgeformula.results.estimates import mean_weight
+from ridgeformula.solvers.least_squares import LeastSquares
 
 
 def _blocks(record: Record) -> dict[str, Ints]:
@@ -19,7 +21,7 @@ def _blocks(record: Record) -> dict[str, Ints]:
 
 def variance_components(record: Record) -> pd.DataFrame:
     fit, penalty = record.fit, record.fit.penalty
-    residual = fit.spectrum.reml_variance(fit.k)
+    residual = reml_variance(LeastSquares.of(fit).spectrum, fit.k)
     prior = np.zeros(len(penalty.scale))  # the variance of each recoded column's coefficient
     prior[penalty.penalized] = residual / fit.k / penalty.units**2 if fit.k else np.inf
     spread = record.data.moments.spread(penalty.intercept)
@@ -48,7 +50,7 @@ def block_table(record: Record) -> dict[str, tuple[int, float, float]]:
     """Each block's number of columns, k and edf."""
     fit, penalty = record.fit, record.fit.penalty
     edf = np.zeros(len(penalty.scale))
-    edf[penalty.penalized] = fit.spectrum.axes.v**2 @ (1 - fit.spectrum.shrinkage(fit.k))
+    edf[penalty.penalized] = fit.factor.column_edf
     ratios = {name: float(np.median(penalty.ratio[at])) for name, at in penalty.blocks.items()}
     return {
         name: (len(at), ratios[name] * fit.k if ratios[name] < np.inf else np.inf, edf[at].sum())
@@ -61,10 +63,8 @@ def effect_variances(record: Record) -> Floats:
 
     At REML's k this is the prior variance. Unlike that, it stays sensible at any other k.
     """
-    fit, spectrum = record.fit, record.fit.spectrum
-    moments = spectrum.slopes(np.array([fit.k]))[:, 0] ** 2
-    shares = spectrum.axes.v**2
-    outside = (1 - shares.sum(axis=1)).clip(0) / fit.k if fit.k else 0.0
-    moments += record.posterior.scale * (shares @ (1 / (spectrum.d**2 + fit.k)) + outside)
+    fit = record.fit
+    slopes = LeastSquares.of(fit).spectrum.slopes(np.array([fit.k]))[:, 0]
+    moments = slopes**2 + record.posterior.scale * fit.factor.scaled_variances
     pool = fit.penalty.pool[fit.penalty.penalized] + 1
     return np.where(pool > 0, np.bincount(pool, moments)[pool] / np.bincount(pool)[pool], moments)

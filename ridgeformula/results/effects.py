@@ -82,7 +82,7 @@ def _estimates(
         for part in chunks(size, record.design.width, least=256)
     ]
     origin: Any = fit.penalty.origin
-    level = fit.spectrum.baseline
+    level = fit.baseline
     if centred:
         sums = [[np.sum(values, axis=0) for values in averages.rows(part)] for part in parts]
         origin, level = sum(s[0] for s in sums) / size, -sum(s[1] for s in sums) / size

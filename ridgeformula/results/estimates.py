@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ridgeformula.core.arrays import Floats, Ints, chunks, unit_rows
-from ridgeformula.core.fit import Fit
+from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.memory import require_memory
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import check_share
@@ -22,13 +22,13 @@ def interval(centre: Floats, errors: Floats, df: float, alpha: float) -> Floats:
     return np.column_stack([centre - half, centre + half])
 
 
-def params(design: DesignSpec, fit: Fit) -> Floats:
-    return design.to_params(fit.coefficients, fit.penalty.origin, fit.spectrum.baseline)
+def params(design: DesignSpec, fit: Estimate) -> Floats:
+    return design.to_params(fit.coefficients, fit.penalty.origin, fit.baseline)
 
 
 def errors(design: DesignSpec, covariance: Covariance, at: Ints | None = None) -> Floats:
     """The standard errors of the params at these positions, by default of all."""
-    size, origin = len(design.names), covariance.fit.penalty.origin
+    size, origin = len(design.names), covariance.factor.penalty.origin
     at = np.arange(size) if at is None else at
     variances = np.empty(len(at))
     plain = design.constant[at] == 0  # the others hold a share of the intercept
@@ -76,12 +76,12 @@ def penalties(record: Record) -> Floats:
 
 
 def mean_weight(record: Record) -> float:
-    return record.data.moments.weight / record.fit.spectrum.nobs if record.data.weighted else 1.0
+    return record.data.moments.weight / record.fit.nobs if record.data.weighted else 1.0
 
 
 def rmsep(record: Record) -> float:
     """For a row of average weight."""
-    nobs = record.fit.spectrum.nobs
+    nobs = record.fit.nobs
     return (
         float(record.assessed.msep * record.data.moments.y_variance[0] * nobs / (nobs - 1)) ** 0.5
     )
@@ -90,20 +90,22 @@ def rmsep(record: Record) -> float:
 def rsquared(record: Record) -> float:
     moments = record.data.moments
     total = moments.y_variance[0] + (0 if record.data.has_constant else moments.y_mean[0] ** 2)
-    return 1 - record.fit.rss / moments.weight / float(total)
+    return 1 - record.fit.deviance / moments.weight / float(total)
 
 
 def rsquared_adj(record: Record) -> float:
-    df_total, df = record.fit.spectrum.n_distinct - record.data.has_constant, record.fit.df_resid
+    df_total, df = record.fit.n_distinct - record.data.has_constant, record.fit.df_resid
     return 1 - (1 - rsquared(record)) * df_total / df if df else np.nan
 
 
 def log_likelihood(record: Record) -> float:
-    rss, nobs = record.fit.rss, record.fit.spectrum.nobs
+    rss, nobs = record.fit.deviance, record.fit.nobs
     log_variance = np.log(2 * np.pi * rss / nobs) if rss else -np.inf
     return float(record.data.log_weight - nobs * (log_variance + 1)) / 2
 
 
 def variance_inflation(record: Record) -> Floats:
-    variances = record.fit.column_variances(np.arange(1, record.design.width), frequentist=True)
+    variances = record.fit.factor.column_variances(
+        np.arange(1, record.design.width), frequentist=True
+    )
     return variances * spread(record) ** 2 * record.data.moments.weight

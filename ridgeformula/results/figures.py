@@ -19,6 +19,7 @@ from ridgeformula.resampling.curves import display_grid
 from ridgeformula.results import effects, estimates
 from ridgeformula.results.hypotheses import ols_table
 from ridgeformula.results.influence import Influence
+from ridgeformula.solvers.least_squares import LeastSquares
 
 _ROWS = 30  # coefficients that are listed by default
 
@@ -29,17 +30,19 @@ def _predictors(record: Record) -> list[str]:
 
 def trace(record: Record, ax: Axes | None, max_labels: int) -> Axes:
     check_count("max_labels", max_labels, least=0)
-    fit = record.fit
-    ks = display_grid(fit.spectrum, fit.k, size=150)
+    fit, solver = record.fit, LeastSquares.of(record.fit)
+    ks = display_grid(solver.spectrum, fit.k, size=150)
     ks = ks[(ks > 1e-150) & (ks < 1e150)]
     ks = ks[ks >= min(fit.k / 1000, ks[len(ks) // 2] if fit.k < np.inf else 0)]
-    path = estimates.standardized(record, fit.path(ks))
-    return plots.trace(ax, ks, path, _predictors(record), fit.k, fit.spectrum, max_labels)
+    path = estimates.standardized(record, solver.path(ks))
+    return plots.trace(ax, ks, path, _predictors(record), fit.k, solver.spectrum, max_labels)
 
 
 def selection(record: Record, ax: Axes | None) -> Axes:
     own = None if record.individual else record.selection.curve
-    return plots.selection(ax, own or record.assessed.curve, record.fit.k, record.fit.spectrum)
+    return plots.selection(
+        ax, own or record.assessed.curve, record.fit.k, LeastSquares.of(record.fit).spectrum
+    )
 
 
 def k_distribution(record: Record, ax: Axes | None) -> Axes:
@@ -64,7 +67,7 @@ def coefficients(
     series = {f"Ridge, {level} credible": (centre, bounds)}
     centre, errors = (values * spread for values in ols_table(record, design.others))
     if record.fit.k and not np.isnan(errors).all():
-        bounds = estimates.interval(centre, errors, record.ols.df, alpha)
+        bounds = estimates.interval(centre, errors, record.ols_covariance.df, alpha)
         series[f"OLS, {level} confidence"] = centre, bounds
     return plots.coefficients(ax, series, names, design.response_name, max_rows or _ROWS)
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ridgeformula.core.leverage import deletion_measures
-from ridgeformula.core.rotation import RotatedRows
+from ridgeformula.core.leverage import influence
 from ridgeformula.record import Record
 
 
@@ -21,11 +20,10 @@ class Influence:
     @classmethod
     def of(cls, record: Record) -> Influence:
         table, fit, scale = record.training.sample.table, record.fit, record.posterior.scale
-        rotated = RotatedRows(record.training.problem)
-        slack, left_out, scale_without = deletion_measures(rotated, fit.k)
-        leverage, edf = 1 - slack, fit.spectrum.edf(fit.k)
+        complement, left_out, scale_without = influence(record.training.problem.rotated, fit.k)
+        leverage, edf = 1 - complement, fit.edf
         with np.errstate(divide="ignore", invalid="ignore"):
-            adjusted = left_out * np.sqrt(slack)
+            adjusted = left_out * np.sqrt(complement)
             student = adjusted / np.sqrt(scale_without)
             columns = {
                 "hat_diag": leverage,
@@ -35,7 +33,7 @@ class Influence:
                 if table.weights is None
                 else left_out / np.sqrt(table.weights),
                 "cooks_d": left_out**2 * leverage / (edf * scale),
-                "dffits": student * np.sqrt(leverage / slack),
+                "dffits": student * np.sqrt(leverage / complement),
             }
         return cls(pd.DataFrame(columns, table.index, copy=False))
 

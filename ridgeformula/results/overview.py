@@ -8,18 +8,14 @@ import numpy as np
 
 from ridgeformula.core.arrays import Ints
 from ridgeformula.errors import check_count
+from ridgeformula.inference.sandwich import Sandwich
 from ridgeformula.record import Record
 from ridgeformula.report.summary import Summary, TextTable, number
 from ridgeformula.results import estimates, hypotheses
 from ridgeformula.results.components import block_table, variance_components
+from ridgeformula.solvers.least_squares import LeastSquares
 
 _SCALING = {True: "standardized", "columns": "standardized columns", False: "centered only"}
-_COVARIANCES = {
-    "HC3": "with errors that allow for unequal variances (HC3)",
-    "cluster": "with errors clustered by group, on {df:g} df",
-    "jackknife": "with errors from the jackknife by group, on {df:g} df",
-    "HAC": "with errors that allow for serial correlation (HAC, {lags} lags)",
-}
 
 
 def summarise(record: Record, alpha: float, max_rows: int | None) -> Summary:
@@ -53,11 +49,11 @@ def _facts(record: Record) -> TextTable:
         "Model": "Weighted ridge" if data.weighted else "Ridge",
         "Method": method_name(record),
         "Scaling": _SCALING[penalty.standardize] if penalty.intercept else uncentred,
-        "No. Observations": f"{fit.spectrum.nobs:,}",
+        "No. Observations": f"{fit.nobs:,}",
         "Rows dropped": f"{data.incomplete + data.weightless:,}",
-        "Effective df": f"{fit.spectrum.edf(fit.k):,.2f}",
+        "Effective df": f"{fit.edf:,.2f}",
         "Df Residuals": f"{fit.df_resid:,.2f}",
-        "Covariance Type": record.ols.name,
+        "Covariance Type": record.ols_covariance.name,
     }
     right = {
         "Ridge parameter k": number(fit.k),
@@ -111,7 +107,7 @@ def _shown(record: Record, max_rows: int | None) -> Ints:
 
 
 def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable, list[str]]:
-    design, ols = record.design, record.ols
+    design, ols = record.design, record.ols_covariance
     bounds = [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
     ridge = (
         estimates.params(design, record.fit)[shown],
@@ -152,16 +148,16 @@ def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable,
 
 
 def _kind_of_tests(record: Record) -> str:
-    ols = record.ols
-    if ols.name in _COVARIANCES:
-        return _COVARIANCES[ols.name].format(df=ols.df, lags=ols.lags)
+    ols = record.ols_covariance
+    if isinstance(ols, Sandwich):
+        return ols.phrase.format(df=ols.df, lags=ols.lags)
     dependent = record.data.n_groups or record.data.n_times or _neighbours_are_alike(record)
     return "for independent rows" if dependent else "where they are exact"
 
 
 def _neighbours_are_alike(record: Record) -> bool:
     """Whether their residuals' correlation is over 0.15, and three standard errors above 0."""
-    return 1 - record.rows.durbin_watson / 2 > max(0.15, 3 / record.fit.spectrum.nobs**0.5)
+    return 1 - record.rows.durbin_watson / 2 > max(0.15, 3 / record.fit.nobs**0.5)
 
 
 def _unpenalized(record: Record) -> list[str]:
@@ -191,18 +187,18 @@ def model_notes(record: Record) -> Iterator[str]:
 
 
 def _notes(record: Record) -> Iterator[str]:
-    fit, spectrum, data = record.fit, record.fit.spectrum, record.data
+    fit, data = record.fit, record.data
     if record.design.offsets:
         yield "R-squared and var(y) are of the response less its offset."
     if record.individual or fit.penalty.blocks:
         yield "The penalties were learnt from y, and the MSEP allows for that."
     if fit.k == np.inf:
         yield "k is infinite: the fit is the unpenalized terms alone, and the others have no error."
-    elif 0 < fit.k == spectrum.k_floor:
+    elif 0 < fit.k == LeastSquares.of(fit).spectrum.k_floor:
         yield "OLS would nearly interpolate. The search for k stopped at 2 residual df."
-    if spectrum.copies:
-        yield f"{spectrum.copies:,} rows are copies of others, and add no residual df."
-    if fit.singular:
+    if fit.copies:
+        yield f"{fit.copies:,} rows are copies of others, and add no residual df."
+    if fit.factor.singular:
         yield "The design is singular, and this is the minimum-norm fit."
     if record.why_unassessed is not None:
         yield f"There is no MSEP. {record.why_unassessed}"

@@ -20,6 +20,7 @@ from ridgeformula.record import Record, SavedTraining, Training
 from ridgeformula.results import response
 from ridgeformula.results.estimates import interval, mean_weight, rmsep
 from ridgeformula.results.unseen import averaged, unseen_variances
+from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.sources.from_arrays import new_frame
 
 
@@ -71,9 +72,9 @@ class Prediction:
             return interval(
                 self.predicted_mean, self.se_obs if obs else self.se_mean, self.df, alpha
             )
-        linear, (transform, smearing) = self._transformed
+        linear, back = self._transformed
         ends = linear.conf_int(obs, alpha)
-        return np.sort(transform.inverse(ends) if obs else transform.mean(ends, smearing))
+        return np.sort(back.transform.inverse(ends) if obs else back(ends))
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The mean, its standard error, both intervals, and `outside`."""
@@ -108,12 +109,10 @@ def either(new: Any, exog: Any) -> Any:
 
 
 def predict(record: Record, new: Any, k: float | None, unknown: str | None, scale: str) -> Any:
-    fit = record.fit if k is None else replace(record.fit, k=as_penalty("k", k))
+    fit = record.fit if k is None else LeastSquares.of(record.fit).at(as_penalty("k", k))
     predictor = Predictor.of(record.design, fit, averaged(record, unknown))
-    way = response.back_transform(record, scale, fit)
-    if new is None:
-        return response.means(record.training.sample.tables.per_row(predictor.means), [way])
-    return response.means(predictor(new), [way])
+    predictor = replace(predictor, back_transforms=[response.back_transform(record, scale, fit)])
+    return record.training.sample.tables.per_row(predictor.means) if new is None else predictor(new)
 
 
 def with_intervals(
@@ -145,7 +144,7 @@ def with_intervals(
     linear = Prediction(means, np.sqrt(of_mean), np.sqrt(of_row), df, frame.index, outside)
     if way is None:
         return linear
-    transform, smearing = way
+    transform, smearing = way.transform, way.smearing
     slope = transform.slope(means, smearing)
     errors = slope * linear.se_mean, slope * linear.se_obs
     return Prediction(
@@ -156,7 +155,7 @@ def with_intervals(
 def _measures(record: Record, rows: Floats | Sparse) -> Floats:
     """Each row's variance of the mean, leverage, and squared distance from the training mean."""
     fit, scale, variances = record.fit, record.posterior.scale, record.posterior.variance(rows)
-    leverages = extent.leverages(fit, variances / scale if scale > 0 else fit.variance(rows))
+    leverages = extent.leverages(fit, variances / scale if scale > 0 else fit.factor.variance(rows))
     distances = extent.distances(record.data.moments, fit.penalty, rows)
     if (constant := np.flatnonzero(fit.penalty.scale[1:] == 0) + 1).size:
         # The data say nothing of another value in a column that had only one.

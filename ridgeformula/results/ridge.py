@@ -344,12 +344,12 @@ class RidgeResults:
     @property
     def nobs(self) -> int:
         """The number of rows used."""
-        return self._record.fit.spectrum.nobs
+        return self._record.fit.nobs
 
     @property
     def edf(self) -> float:
         """The effective degrees of freedom: the trace of the hat matrix, intercept included."""
-        return float(self._record.fit.spectrum.edf(self.k))
+        return self._record.fit.edf
 
     @property
     def df_model(self) -> float:
@@ -364,7 +364,7 @@ class RidgeResults:
     @property
     def ssr(self) -> float:
         """The weighted sum of squared residuals."""
-        return self._record.fit.rss
+        return self._record.fit.deviance
 
     @property
     def scale(self) -> float:
@@ -442,7 +442,7 @@ class RidgeResults:
     @property
     def cov_type(self) -> str:
         """The covariance that the tests use."""
-        return self._record.ols.name
+        return self._record.ols_covariance.name
 
     @property
     def tvalues(self) -> pd.Series:
@@ -461,7 +461,7 @@ class RidgeResults:
         >>> round(float(results.pvalues["prec"]), 3)
         0.045
         """
-        return self._labelled(hypotheses.p_values(self._ols_table, self._record.ols.df))
+        return self._labelled(hypotheses.p_values(self._ols_table, self._record.ols_covariance.df))
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Confidence intervals that hold their level. They are centred on the OLS estimates.
@@ -475,7 +475,7 @@ class RidgeResults:
         >>> results.conf_int().loc["prec"].round(2).tolist()
         [0.04, 3.77]
         """
-        bounds = estimates.interval(*self._ols_table, self._record.ols.df, alpha)
+        bounds = estimates.interval(*self._ols_table, self._record.ols_covariance.df, alpha)
         return pd.DataFrame(bounds, self._names.view())
 
     def t_test(self, r_matrix: Hypotheses) -> ContrastResults:

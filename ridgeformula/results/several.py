@@ -8,20 +8,20 @@ from itertools import islice
 from os import PathLike
 from typing import TYPE_CHECKING, Literal, NoReturn
 
-import numpy as np
 import pandas as pd
 
 from ridgeformula import storage
 from ridgeformula.core.arrays import Floats
 from ridgeformula.errors import check_count, suggestion
-from ridgeformula.fitting import Records
+from ridgeformula.fitting import Records, coefficients_of
 from ridgeformula.inference.predictor import Predictor
 from ridgeformula.record import Record
 from ridgeformula.results.names import ModelNames
 from ridgeformula.results.prediction import either
-from ridgeformula.results.response import back_transform, means
+from ridgeformula.results.response import back_transform
 from ridgeformula.results.ridge import RidgeResults, TableLike
 from ridgeformula.results.unseen import averaged
+from ridgeformula.selection.base import JointSelection
 
 if TYPE_CHECKING:
     from ridgeformula.report.summary import Summary
@@ -47,9 +47,9 @@ class MultiResults(Mapping[str, RidgeResults]):
         self._made: dict[str, RidgeResults] = {}
 
     @property
-    def _together(self) -> tuple[Floats, Floats] | None:
+    def _joint(self) -> JointSelection | None:
         """Each response's k and MSEP, if they are known without making its record."""
-        return self._records.together if isinstance(self._records, Records) else None
+        return self._records.joint if isinstance(self._records, Records) else None
 
     def __getitem__(self, response: str) -> RidgeResults:
         if response not in self._positions:
@@ -75,20 +75,9 @@ class MultiResults(Mapping[str, RidgeResults]):
     @cached_property
     def _coefficients(self) -> tuple[Floats, Floats]:
         """(columns, responses), and the baselines."""
-        if isinstance(self._records, Records) and self._together:
-            spectra = self._records.problem.spectra
-        else:
-            spectra = [record.fit.spectrum for record in self._records]
-        axes, baselines = spectra[0].axes, np.array([one.baseline for one in spectra])
-        if any(one.axes is not axes for one in spectra):  # each has learnt its own penalties
-            return np.column_stack([record.fit.coefficients for record in self._records]), baselines
-        base_y, c = (
-            np.array([one.base_y for one in spectra]).T,
-            np.array([one.c for one in spectra]).T,
-        )
-        d = axes.penalized.d[:, None]
-        slopes = axes.penalized.combine(d / (d**2 + self.k.to_numpy()) * c)
-        return self._records[0].fit.penalty.undo(*axes.coefficients(base_y, slopes)), baselines
+        if isinstance(self._records, Records):
+            return self._records.coefficients()
+        return coefficients_of(self._records)
 
     @property
     def params(self) -> pd.DataFrame:
@@ -100,13 +89,13 @@ class MultiResults(Mapping[str, RidgeResults]):
     @property
     def k(self) -> pd.Series:
         """Each response's ridge parameter."""
-        ks = self._together[0] if self._together else [results.k for results in self.values()]
+        ks = self._joint.ks if self._joint else [results.k for results in self.values()]
         return pd.Series(ks, list(self), name="k", copy=True)
 
     @property
     def msep(self) -> pd.Series:
         """Each response's mean squared error of prediction, over its variance."""
-        mseps = self._together[1] if self._together else [one.msep for one in self.values()]
+        mseps = self._joint.mseps if self._joint else [one.msep for one in self.values()]
         return pd.Series(mseps, list(self), name="msep", copy=True)
 
     def predict(
@@ -127,15 +116,13 @@ class MultiResults(Mapping[str, RidgeResults]):
         first, new = self._records[0], either(new, exog)
         coefficients, baselines = self._coefficients
         origin, unseen = first.fit.penalty.origin, averaged(first, unknown)
-        predictor = Predictor(self.model._design, coefficients, origin, baselines, unseen)
-        records = [first] * len(self) if scale == "formula" else self._records
-        ways = [back_transform(record, scale) for record in records]
+        records = [first] if scale == "formula" else self._records
+        backs = [back_transform(record, scale) for record in records]
+        predictor = Predictor(self.model._design, coefficients, origin, baselines, unseen, backs)
         if new is not None:
-            return means(predictor(new), ways)
+            return predictor(new)
         table = first.training.sample.table
-        return means(
-            pd.DataFrame(predictor.means(table), table.index, list(self), copy=False), ways
-        )
+        return pd.DataFrame(predictor.means(table), table.index, list(self), copy=False)
 
     def summary(self, *, max_rows: int | None = 100) -> Summary:
         """A line for each of the first `max_rows` responses. Each has its own `summary` too."""
@@ -150,7 +137,7 @@ class MultiResults(Mapping[str, RidgeResults]):
             errors = [number(fit.msep, 3), number(fit.rmsep)] if known else ["", ""]
             rows.append([name, number(fit.k), f"{fit.edf:,.2f}", f"{fit.rsquared:.3f}", *errors])
         left = {"Responses": f"{len(self):,}", "Method": method_name(first)}
-        right = {"No. Observations": f"{first.fit.spectrum.nobs:,}"}
+        right = {"No. Observations": f"{first.fit.nobs:,}"}
         right["Rows dropped"] = f"{first.data.incomplete + first.data.weightless:,}"
         left |= {} if first.why_unassessed else {"Splits": first.assessed.splits}
         header = ["Response", "k", "edf", "R-squared", "MSEP / var(y)", "Root MSEP"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ridgeformula.selection.base import Selector
+from ridgeformula.selection.base import Method
 from ridgeformula.selection.fixed import FixedK
 from ridgeformula.selection.gcv import GCV
 from ridgeformula.selection.kfold import KFold
@@ -11,7 +11,7 @@ from ridgeformula.selection.plugin import HKB, LW
 from ridgeformula.selection.prk import PrK
 from ridgeformula.selection.reml import REML
 
-METHODS: dict[str, Selector] = {
+METHODS: dict[str, Method] = {
     "prk": PrK(),
     "gcv": GCV(),
     "loocv": LOOCV(),

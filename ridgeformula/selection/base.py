@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from numpy.random import Generator
 
+from ridgeformula.core.arrays import Floats
 from ridgeformula.core.problem import Problem
 from ridgeformula.resampling.assessment import Assessment
+from ridgeformula.resampling.bootstrap import Bootstrap
 from ridgeformula.resampling.curves import Curve, best_k, display_grid
 
 __all__ = ["Curve", "Selection", "Selector", "best_k", "display_grid"]
@@ -45,3 +48,34 @@ class Selector(Protocol):
 
     def select(self, problem: Problem, rng: Generator) -> Selection | float:
         """Return k, alone or as a `Selection`. Draw all random numbers from `rng`."""
+
+
+class JointSelection(NamedTuple):
+    """Each response's k and MSEP, found for all at once."""
+
+    ks: Floats
+    mseps: Floats
+    selection: Callable[[Problem, Generator, float], Selection]  # of one response, at its k
+
+
+class Method:
+    """A built-in selector, and how it combines with the other features. These are the defaults."""
+
+    # Whether the penalties of blocks are shrunk towards each other; None if it cannot learn them.
+    shrinks_blocks: ClassVar[bool | None] = None
+
+    def select(self, problem: Problem, rng: Generator) -> Selection:
+        raise NotImplementedError
+
+    def select_jointly(self, problem: Problem, rng: Generator) -> JointSelection | None:
+        """For several responses, if that is quicker than one at a time."""
+        return None
+
+    def reselect(self, common: Selection, bootstrap: Bootstrap, rng: Generator) -> Selection:
+        """Under the individual penalties of the bootstrap's problem, which were learnt from the
+        `common` fit. A criterion would take their luck for signal, so k stays."""
+        return replace(common, k=max(common.k, bootstrap.problem.spectrum.k_floor), mse=None)
+
+    def with_columns(self, column: Callable[[str], Any]) -> Self:
+        """With the names of the table's columns among its options looked up."""
+        return self

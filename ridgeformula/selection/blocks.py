@@ -1,4 +1,12 @@
-"""One penalty for each block of columns, from the restricted likelihood."""
+"""One penalty for each block of columns, from the restricted likelihood.
+
+With Z_b the centred columns of block b and k_b their penalty, ``V = I + sum(Z_b Z_b' / k_b)`` in
+the deviance of `core/criteria.py`. Its derivative by log k_b is
+
+    df k_b ||b_b||^2 / (y' V^-1 y) - edf_b,
+
+so at the maximum each block's edf is what its coefficients' length asks for.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, Ints, squares
+from ridgeformula.core.arrays import EPS, Floats, Ints, squares
+from ridgeformula.core.criteria import restricted_deviance
 from ridgeformula.core.memory import require_memory
 from ridgeformula.core.problem import Problem
 
@@ -16,6 +25,9 @@ from ridgeformula.core.problem import Problem
 _SPREAD = 1.25
 _REACH = 22.0  # how far a log penalty may go from that of the block's mean eigenvalue
 _NO_VARIANCE = 1e-4  # a block with fewer effective degrees of freedom has none
+_RANK = 1e-10  # of the largest singular value: a smaller one of the unpenalised columns is rounding
+_WARM_UP, _LONGEST_STEP = 3, 2  # fixed-point steps, and the most that one may move a log penalty
+_TINY = 1e-12  # keeps the ratio of two edf finite for a block without any
 
 # From the blocks' prior variances over the error variance to log det V, y'V^-1 y, and each
 # block's share of that, k ||b||^2, and edf.
@@ -38,15 +50,14 @@ def learn_blocks(
     # Centring is all that is needed of the columns, so the common decomposition can be spared.
     base, z = penalty.apply(problem.rows.x)
     u, d, _ = np.linalg.svd(base, full_matrices=False)
-    u = u[:, d > 1e-10 * d.max(initial=0)]
+    u = u[:, d > _RANK * d.max(initial=0)]
     y = problem.y[:, 0] - u @ (u.T @ problem.y[:, 0])
     z -= u @ (u.T @ z)
-    sizes = np.bincount(block, squares(z, axis=-2), count) / np.minimum(
-        np.bincount(block, minlength=count), len(z)
-    ).clip(1)
+    ranks = np.bincount(block, minlength=count).clip(1, len(z))
+    sizes = np.bincount(block, squares(z, axis=-2), count) / ranks  # mean eigenvalues
     if count < 2 or not sizes.any() or not y.any():
         return problem.under(penalty), 0.0
-    sizes = np.maximum(sizes, 1e-16 * sizes.max())
+    sizes = np.maximum(sizes, EPS / 2 * sizes.max())
     likelihood = (_by_columns if z.shape[1] <= len(z) else _by_rows)(z, y, block, count)
     n = problem.spectrum.n_distinct if problem.rows.has_ties else problem.nobs
     logs, edf = _maximize(likelihood, np.log(sizes), n - u.shape[1], shrink)
@@ -58,7 +69,7 @@ def learn_blocks(
     return problem.under(penalty.times(ratios[block])), float(learnt)
 
 
-def charged_msep(learnt: float, nobs: int, msep: float) -> float:
+def msep_with_learning(learnt: float, nobs: int, msep: float) -> float:
     """Each learnt ratio costs what one more coefficient does."""
     return msep * (nobs + learnt) / max(nobs - learnt, 1)
 
@@ -72,15 +83,18 @@ def _maximize(
     def parts(logs: Floats) -> tuple[float, Floats, Floats]:
         """Minus twice the log likelihood; its gradient is the second part less the third."""
         log_det, total, shares, edf = likelihood(np.exp(-logs))
-        return float(df * np.log(total) + log_det), df * shares / total, edf.clip(0)
+        return float(restricted_deviance(df, total, log_det)), df * shares / total, edf.clip(0)
 
     # A few fixed-point steps get near from afar, where the likelihood is too flat for its gradient.
     logs = np.full(len(centre), centre.mean()) if shrink else centre - 1
-    for _ in range(3):
+    for _ in range(_WARM_UP):
         _, wanted, edf = parts(logs)
         prior = shrink / _SPREAD**2
-        step = np.log((edf + prior + 1e-12) / (wanted + prior + 1e-12)).clip(-2, 2)
-        logs = (logs + step).clip(centre - _REACH, centre + _REACH)
+        step = np.log((edf + prior + _TINY) / (wanted + prior + _TINY))
+        logs = (logs + step.clip(-_LONGEST_STEP, _LONGEST_STEP)).clip(
+            centre - _REACH, centre + _REACH
+        )
+    # The search moves in units of each log penalty's standard error.
     start, units, level = logs, np.maximum(edf, 1) ** -0.5, parts(logs)[0]
     last: dict[str, Floats] = {}
 
@@ -91,6 +105,7 @@ def _maximize(
         gradient = wanted - last["edf"] + 2 * gaps / _SPREAD
         return value - level + float(squares(gaps)), gradient * units
 
+    # Shrunk penalties only serve prediction. REML's are estimates, and must match lme4's digits.
     options = {"gtol": 1e-3 if shrink else 1e-6, "ftol": 1e-13, "maxls": 30, "maxcor": 30}
     bounds = ((centre - start)[:, None] + [-_REACH, _REACH]) / units[:, None]
     best = minimize(

@@ -8,20 +8,24 @@ from numpy.random import Generator
 
 from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError
-from ridgeformula.selection.base import Selection
+from ridgeformula.resampling.bootstrap import Bootstrap
+from ridgeformula.selection.base import Method, Selection
 
 
 @dataclass(frozen=True)
-class FixedK:
+class FixedK(Method):
     k: float
     method: str = "fixed k"
 
     def select(self, problem: Problem, rng: Generator) -> Selection:
         return Selection(self.k, self.method)
 
+    def reselect(self, common: Selection, bootstrap: Bootstrap, rng: Generator) -> Selection:
+        return common
+
 
 @dataclass(frozen=True)
-class FixedEDF:
+class FixedEDF(Method):
     edf: float
 
     def select(self, problem: Problem, rng: Generator) -> Selection:
@@ -33,3 +37,6 @@ class FixedEDF:
                 f"(OLS) for this model, not {self.edf:g}."
             )
         return Selection(spectrum.k_for_df_resid(spectrum.ols_df + most - self.edf), "fixed edf")
+
+    def reselect(self, common: Selection, bootstrap: Bootstrap, rng: Generator) -> Selection:
+        return self.select(bootstrap.problem, rng)

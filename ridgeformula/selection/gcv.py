@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 from numpy.random import Generator
 
+from ridgeformula.core import criteria
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.problem import Problem
 from ridgeformula.errors import check_choice
 from ridgeformula.resampling.bootstrap import require_rows
-from ridgeformula.selection.base import Curve, Selection, best_k, display_grid
+from ridgeformula.selection.base import Curve, Method, Selection, best_k, display_grid
 
 
 @dataclass(frozen=True)
-class GCV:
+class GCV(Method):
     """Choose k by generalised cross-validation: minimise ``n RSS / (n - edf)^2``.
 
     Parameters
@@ -40,8 +41,8 @@ class GCV:
         uncounted = problem.penalty.intercept and not self.count_intercept
 
         def score(ks: Floats) -> Floats:
-            df = spectrum.df_resid(ks) + uncounted
-            return spectrum.variance(spectrum.rss(ks), df) * spectrum.n_distinct / df
+            found = criteria.gcv(spectrum, spectrum.shrinkage(ks), extra_df=uncounted)
+            return found * spectrum.n_distinct**2 / spectrum.nobs
 
         k = best_k(score, spectrum)
         ks = display_grid(spectrum, k)

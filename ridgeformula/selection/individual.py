@@ -1,7 +1,9 @@
 """One penalty for each predictor, the generalisation in section 2.2 of the paper.
 
 Ridge gives every coefficient the same prior variance. Here a column's prior variance follows the
-evidence that it matters, in one step from the common fit: iterating would fit the noise.
+evidence that it matters, in one step from the common fit: iterating would fit the noise. With r_j
+its correlation with y and beta_j its standardised ridge coefficient, the variance is in proportion
+to ``r_j^2 + beta_j^2 + 1 / n``.
 """
 
 from __future__ import annotations
@@ -17,8 +19,12 @@ from ridgeformula.core.batch import Batch
 from ridgeformula.core.problem import Problem
 from ridgeformula.resampling.assessment import Assessment
 from ridgeformula.resampling.bootstrap import require_rows
-from ridgeformula.resampling.splits import Side, Splits, Stack
+from ridgeformula.resampling.splits import Side, SplitFits, Splits
 from ridgeformula.resampling.splitters import random_folds
+
+_ORDINARY_KURTOSIS = 4  # a little above the normal's 3, so that chance alone changes few scales
+_ROUNDING = 100  # a squared length below this many squared rounding errors is that of a constant
+_NO_ERROR = 1e-20  # a relative MSEP that is only rounding
 
 
 def _kurtosis(problem: Problem) -> Floats:
@@ -53,7 +59,12 @@ def with_heavy_tails(problem: Problem) -> Problem:
     penalty, at = problem.penalty, problem.penalty.penalized
     if not penalty.standardize:
         return problem
-    least = problem.moments.x_variance[at] * _kurtosis(problem) / 4 * (penalty.pool[at] < 0)
+    least = (
+        problem.moments.x_variance[at]
+        * _kurtosis(problem)
+        / _ORDINARY_KURTOSIS
+        * (penalty.pool[at] < 0)
+    )
     ratios = np.maximum(least / penalty.scale[at] ** 2, 1)
     return problem.under(penalty.times(ratios)) if (ratios > 1).any() else problem
 
@@ -80,17 +91,20 @@ def _prior_variances(common: Problem, z: Floats, y: Floats, slopes: Floats, nobs
 
     total = squares(y) or 1.0
     lengths = pooled(squares(z, axis=-2))
-    lengths[lengths < 100 * pooled(common.noise[1] ** 2)] = 0.0
+    lengths[lengths < _ROUNDING * pooled(common.noise[1] ** 2)] = 0.0
     # The squared correlation with y is stable under collinearity; the squared standardised
     # coefficient speaks for a column that matters only beside others; 1 / n is their noise.
-    evidence = (
-        pooled((y / total**0.5 @ z) ** 2) * inverse(lengths) + pooled(slopes**2) * lengths / total
+    squared_correlation = pooled((y / total**0.5 @ z) ** 2) * inverse(lengths)
+    squared_coefficient = pooled(slopes**2) * lengths / total
+    variances = (
+        squared_correlation
+        + squared_coefficient
+        + 1 / max(nobs - common.spectrum.n_unpenalized + 1, 1)
     )
-    variances = evidence + 1 / max(nobs - common.spectrum.n_unpenalized + 1, 1)
     return variances / variances.mean()
 
 
-def relearnt_msep(common: Assessment, k: float, seed: int, uncharged: float) -> float:
+def relearnt_msep(common: Assessment, k: float, seed: int, at_given_penalties: float) -> float:
     """The MSEP of the whole procedure, which has seen y in learning its penalties.
 
     It is the common fit's, times the ratio of the two fits' errors in a cross-validation in which
@@ -101,22 +115,24 @@ def relearnt_msep(common: Assessment, k: float, seed: int, uncharged: float) -> 
         splitter = random_folds(problem, None, default_rng(seed))
     spectrum, totals = problem.spectrum, np.zeros(2)
     m, to_columns = spectrum.n_unpenalized, spectrum.d[:, None] * spectrum.axes.v.T
-    observed = np.concatenate([np.zeros(m), spectrum.c, [1.0]])
-    for stack in Splits(problem, splitter):
-        y, axes = stack.responses(observed), stack.axes
-        loss = stack.loss(*y)
-        totals[0] += loss(np.array([common.k]))[stack.n_test > 0].sum()
+    observed = spectrum.residual(np.inf)
+    for fits in Splits(problem, splitter):
+        y, axes = fits.responses(observed), fits.axes
+        loss = fits.squared_error(*y)
+        totals[0] += loss(np.array([common.k]))[fits.n_test > 0].sum()
         gains = loss.gains(np.array([common.k]))[:, 0]
         slopes = spectrum.axes.v @ axes.penalized.combine((gains * loss.c).mT)
-        for at in np.flatnonzero(stack.n_test):
+        for at in np.flatnonzero(fits.n_test):
             sides = [
-                Side(s.rows[at, None], s.counts[at, None], None) for s in (stack.train, stack.test)
+                Side(s.rows[at, None], s.counts[at, None], None) for s in (fits.train, fits.test)
             ]
             columns = [side.rows[..., m:-1] @ to_columns for side in sides]
             base = axes.unpenalized.u()[at]
             z, centred = (v - base @ (base.T @ v) for v in (columns[0][0], y[0][at, :, 0]))
-            nobs = int(stack.train.counts[at])
+            nobs = int(fits.train.counts[at])
             sd = np.sqrt(_prior_variances(problem, z, centred, slopes[at, :, 0], nobs))
-            own = Stack.of(sides, m, [side * sd for side in columns], problem.noise[1] * sd)
-            totals[1] += own.loss(y[0][at, None], y[1][at, None])(np.array([k])).sum()
-    return common.msep * totals[1] / totals[0] if totals[0] and common.msep > 1e-20 else uncharged
+            own = SplitFits.of(sides, m, [side * sd for side in columns], problem.noise[1] * sd)
+            totals[1] += own.squared_error(y[0][at, None], y[1][at, None])(np.array([k])).sum()
+    if not totals[0] or common.msep <= _NO_ERROR:
+        return at_given_penalties
+    return common.msep * totals[1] / totals[0]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -19,11 +19,11 @@ from ridgeformula.resampling.bootstrap import require_rows
 from ridgeformula.resampling.splits import Splits
 from ridgeformula.resampling.splitters import given_folds, random_folds
 from ridgeformula.resampling.validation import CrossValidation
-from ridgeformula.selection.base import Curve, Selection, best_k, display_grid
+from ridgeformula.selection.base import Curve, Method, Selection, best_k, display_grid
 
 
 @dataclass(frozen=True, eq=False)
-class KFold:
+class KFold(Method):
     """Choose k by k-fold cross-validation. The columns keep the scale of the whole data.
 
     Parameters
@@ -67,6 +67,9 @@ class KFold:
         if self.ks is not None:
             object.__setattr__(self, "ks", np.unique(as_penalties("ks", self.ks)))
 
+    def with_columns(self, column: Callable[[str], Any]) -> Self:
+        return replace(self, folds=column(self.folds)) if isinstance(self.folds, str) else self
+
     def select(self, problem: Problem, rng: Generator) -> Selection:
         require_rows(problem, "K-fold cross-validation", spare=2)
         spectrum = problem.spectrum
@@ -83,12 +86,10 @@ class KFold:
             curve = validation.curve(display_grid(spectrum, k))
         else:
             ks = np.asarray(self.ks, float)
-            curve = validation.curve(
-                ks if ks[-1] >= spectrum.k_floor else np.append(ks, spectrum.k_floor)
-            )
-            k = float(
-                curve.ks[np.where(curve.ks < spectrum.k_floor, np.inf, curve.scores).argmin()]
-            )
+            if ks[-1] < spectrum.k_floor:
+                ks = np.append(ks, spectrum.k_floor)
+            curve = validation.curve(ks)
+            k = float(ks[np.where(ks < spectrum.k_floor, np.inf, curve.scores).argmin()])
             k = _one_se(curve, k) if self.rule == "1se" else k
         settings = splitter.description + ", one-standard-error rule" * (self.rule == "1se")
         own = None if self.folds is None else Assessment(bootstrap_of(problem, rng), k, validation)
@@ -102,7 +103,7 @@ def _one_se(curve: Curve, best: float, score: Score | None = None) -> float:
     at = np.searchsorted(curve.ks, best)
     limit = curve.scores[at] + curve.errors[at]
     ks, scores = curve.ks, curve.scores
-    for _ in range(6):
+    for _ in range(6):  # each round cuts the step in log k into 11, which leaves six digits
         last = int(np.flatnonzero(scores <= limit).max(initial=0))
         k = float(ks[last])
         if score is None or last + 1 == len(ks) or not 0 < k < ks[last + 1] < np.inf:

@@ -11,11 +11,11 @@ from ridgeformula.resampling.bootstrap import require_rows
 from ridgeformula.resampling.splits import Splits
 from ridgeformula.resampling.splitters import by_group, splitter_of
 from ridgeformula.resampling.validation import CrossValidation
-from ridgeformula.selection.base import Selection, best_k, display_grid
+from ridgeformula.selection.base import Method, Selection, best_k, display_grid
 
 
 @dataclass(frozen=True)
-class LOOCV:
+class LOOCV(Method):
     """Choose the k with the least error when each row, or each group, is left out in turn.
 
     With time, the splits are the model's forward blocks.

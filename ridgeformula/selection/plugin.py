@@ -11,11 +11,11 @@ from ridgeformula.core.arrays import squares
 from ridgeformula.core.problem import Problem
 from ridgeformula.core.spectrum import Spectrum
 from ridgeformula.errors import RidgeError
-from ridgeformula.selection.base import Selection
+from ridgeformula.selection.base import Method, Selection
 
 
 @dataclass(frozen=True)
-class HKB:
+class HKB(Method):
     """Hoerl, Kennard and Baldwin's rule in MASS's form: ``(p - 2) s^2 / ||b||^2``."""
 
     def select(self, problem: Problem, rng: Generator) -> Selection:
@@ -24,7 +24,7 @@ class HKB:
 
 
 @dataclass(frozen=True)
-class LW:
+class LW(Method):
     """Lawless and Wang's rule in MASS's form: ``(p - 2) s^2 n / ||X b||^2``."""
 
     def select(self, problem: Problem, rng: Generator) -> Selection:

@@ -16,11 +16,11 @@ from ridgeformula.errors import RidgeError, as_penalty, check_choice, check_coun
 from ridgeformula.resampling.assessment import Assessment, bootstrap_of
 from ridgeformula.resampling.bootstrap import Bootstrap, require_rows
 from ridgeformula.resampling.splitters import at_random
-from ridgeformula.selection.base import Selection, best_k
+from ridgeformula.selection.base import JointSelection, Method, Selection, best_k
 
 
 @dataclass(frozen=True)
-class PrK:
+class PrK(Method):
     """Choose k by the PrK bootstrap.
 
     A pilot fit stands in for the truth, and new responses are its fitted values plus resampled
@@ -64,6 +64,7 @@ class PrK:
     statistic: Literal["msep", "mean", "median"] | Callable[[Floats], float] = "msep"
     pilot: Literal["ridge", "ols"] = "ridge"
     k_max: float = np.inf
+    shrinks_blocks = True
 
     def __post_init__(self) -> None:
         check_count("n_splits", self.n_splits, most=10_000)
@@ -95,6 +96,12 @@ class PrK:
         return cls(test_size=1 / 3, statistic="mean", pilot="ols", k_max=1000.0)
 
     def select(self, problem: Problem, rng: Generator) -> Selection:
+        return self._choose(self._bootstrap(problem, rng))
+
+    def reselect(self, common: Selection, bootstrap: Bootstrap, rng: Generator) -> Selection:
+        return self._choose(bootstrap)  # its pilot is the common fit's, so it sees no luck
+
+    def _bootstrap(self, problem: Problem, rng: Generator) -> Bootstrap:
         require_rows(problem, "The PrK bootstrap")
         splitter = None
         if self.test_size is not None:
@@ -105,29 +112,29 @@ class PrK:
                 )
             splitter = at_random(problem, self.n_splits, self.test_size, rng)
         shape = self.n_splits, self.n_reps
-        return self.choose(
-            bootstrap_of(problem, rng, splitter, shape=shape, k_max=self.k_max, given=self.pilot)
-        )
+        return bootstrap_of(problem, rng, splitter, shape=shape, k_max=self.k_max, given=self.pilot)
 
-    def select_together(self, problem: Problem, rng: Generator) -> tuple[Floats, Floats] | None:
-        """Each response's k and MSEP, if these settings let all be found at once."""
+    def select_jointly(self, problem: Problem, rng: Generator) -> JointSelection | None:
         source, spectra = problem.source, problem.spectra
         plain = self.test_size is None and self.statistic == "msep" and self.pilot == "ridge"
         if not plain or source.n_groups or source.n_times or any(one.copies for one in spectra):
             return None
-        require_rows(problem, "The PrK bootstrap")
         ks, mseps = np.empty((2, len(spectra)))
         for part in chunks(len(spectra), 4 * spectra[0].rank, least=16):
-            bootstrap = bootstrap_of(problem.only(part, source), rng, k_max=self.k_max)
+            bootstrap = self._bootstrap(problem.only(part, source), rng)
             k_range = bootstrap.k_range
             searched = k_range.lower < k_range.upper
             found = minimize_over_k(bootstrap.msep, k_range) if searched else k_range.lower
             ks[part] = found
             at = np.broadcast_to(found, bootstrap.pilot.k.shape)[..., None]
             mseps[part] = bootstrap.msep(at)[..., 0] * bootstrap.correction
-        return ks, mseps
+        return JointSelection(ks, mseps, self._at)
 
-    def choose(self, bootstrap: Bootstrap) -> Selection:
+    def _at(self, problem: Problem, rng: Generator, k: float) -> Selection:
+        bootstrap = self._bootstrap(problem, rng)
+        return Selection(k, "PrK", self._settings, assessment=Assessment(bootstrap, k))
+
+    def _choose(self, bootstrap: Bootstrap) -> Selection:
         k_range = bootstrap.k_range
         if self.statistic == "msep":
             k = best_k(bootstrap.msep, bootstrap.problem.spectrum, k_range)

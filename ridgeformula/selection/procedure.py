@@ -1,8 +1,8 @@
-"""A whole way to fit, as the arguments of `fit` describe it: from a problem to a `Fit`."""
+"""A whole way to fit, as the arguments of `fit` describe it: from a problem to an `Estimate`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
@@ -11,17 +11,15 @@ from typing import Any, NamedTuple, cast
 from numpy.random import Generator, default_rng
 
 from ridgeformula.core.arrays import Ints
-from ridgeformula.core.fit import Fit
+from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError, as_penalty, brief, check_choice, listing, suggestion
-from ridgeformula.inference.covariance import Covariance
 from ridgeformula.resampling.assessment import Assessment, bootstrap_of
 from ridgeformula.selection import METHODS, individual
-from ridgeformula.selection.base import Selection, Selector
-from ridgeformula.selection.blocks import charged_msep, learn_blocks
+from ridgeformula.selection.base import JointSelection, Method, Selection, Selector
+from ridgeformula.selection.blocks import learn_blocks, msep_with_learning
 from ridgeformula.selection.fixed import FixedEDF, FixedK
-from ridgeformula.selection.prk import PrK
-from ridgeformula.selection.reml import REML
+from ridgeformula.solvers.least_squares import LeastSquares
 
 _COMPARED = {"method", "k", "edf", "individual", "blocks"}  # the arguments that change predictions
 
@@ -30,32 +28,34 @@ class Outcome(NamedTuple):
     problem: Problem  # under the penalties of the fit
     selection: Selection
     assessment: Assessment
-    common: Fit | None = None  # the fit from which individual penalties were learnt
+    common: Estimate | None = None  # the fit from which individual penalties were learnt
 
-    @property
-    def fit(self) -> Fit:
-        return Fit(self.problem.penalty, self.problem.spectrum, self.selection.k)
+    def solve(self) -> Estimate:
+        return LeastSquares(self.problem.penalty, self.problem.spectrum).at(self.selection.k)
 
-    @property
-    def posterior(self) -> Covariance:
-        fit = self.fit
-        if self.common is None:
-            return Covariance(fit, "posterior", fit.error_variance, fit.df_interval)
-        # Penalties learnt from y make the error variance too small, and the common fit's holds
-        # the bias that they remove.
-        scale = max(fit.error_variance, (fit.error_variance + self.common.error_variance) / 2)
-        return Covariance(fit, "posterior", scale, self.common.df_interval)
+
+@dataclass(frozen=True)
+class _UsersMethod(Method):
+    """The user's own selector, with what it returns checked."""
+
+    selector: Selector
+
+    def select(self, problem: Problem, rng: Generator) -> Selection:
+        name, chosen = type(self.selector).__name__, self.selector.select(problem, rng)
+        selection = chosen if isinstance(chosen, Selection) else Selection(chosen, name)
+        return replace(selection, k=as_penalty(f"The k from {name}.select", selection.k))
 
 
 @dataclass(frozen=True)
 class Procedure:
-    selector: Selector
+    method: Method
     individual: bool = False
     blocks: Mapping[str, Ints] | None = None  # each one's positions among [1, predictors]
 
     @classmethod
     def of(
         cls,
+        column: Callable[[str], Any],
         method: object = None,
         *,
         k: object = None,
@@ -63,6 +63,7 @@ class Procedure:
         individual: bool = False,
         blocks: Mapping[str, Ints] | None = None,
     ) -> Procedure:
+        """`column` looks up a column of the table by name."""
         check_choice("individual", individual, (True, False))
         ways = {"method": method, "k": k, "edf": edf}
         given = [name for name, value in ways.items() if value is not None]
@@ -74,65 +75,62 @@ class Procedure:
                 "fit(KFold(ks=...)) chooses among them."
             )
         if k is not None:
-            selector: Selector = FixedK(as_penalty("k", k))
+            selector: Method = FixedK(as_penalty("k", k))
         elif edf is not None:
             selector = FixedEDF(as_penalty("edf", edf))
         else:
-            selector = _selector("prk" if method is None else method)
+            selector = _method("prk" if method is None else method).with_columns(column)
         if blocks is not None and individual:
             raise RidgeError("blocks and individual each learn the penalties. Give only one.")
-        if blocks is not None and not isinstance(selector, PrK | REML):
+        if blocks is not None and selector.shrinks_blocks is None:
             raise RidgeError(
                 "blocks are learnt by 'prk' or 'reml'. For another method, give each term its "
                 "penalty with penalty_factor= on the model."
             )
         return cls(selector, bool(individual), blocks)
 
+    def select_jointly(self, problem: Problem, seed: int) -> JointSelection | None:
+        """Each response's k, if all can be found at once."""
+        learns = self.individual or self.blocks is not None
+        return None if learns else self.method.select_jointly(problem, default_rng(seed))
+
     def run(self, problem: Problem, seed: int) -> Outcome:
         if self.individual:
             return self._with_individual_penalties(problem, seed)
         if self.blocks is None:
             return self._select(problem, seed)
-        problem, learnt = learn_blocks(problem, self.blocks, isinstance(self.selector, PrK))
+        problem, learnt = learn_blocks(problem, self.blocks, bool(self.method.shrinks_blocks))
         outcome = self._select(problem, seed)
-        charge = partial(charged_msep, learnt, problem.nobs)
-        return outcome._replace(assessment=replace(outcome.assessment, charge=charge))
+        allow = partial(msep_with_learning, learnt, problem.nobs)
+        return outcome._replace(assessment=replace(outcome.assessment, allow_for_learning=allow))
 
     def _select(self, problem: Problem, seed: int) -> Outcome:
-        """Run the selector, which may be the user's own, and check what it returns."""
-        name = type(self.selector).__name__
-        chosen = self.selector.select(problem, default_rng(seed))
-        selection = chosen if isinstance(chosen, Selection) else Selection(chosen, name)
-        k = as_penalty(f"The k from {name}.select", selection.k)
-        assessment = selection.assessment or Assessment(bootstrap_of(problem, default_rng(seed)), k)
-        return Outcome(problem, replace(selection, k=k, assessment=None), assessment)
+        return assessed(problem, self.method.select(problem, default_rng(seed)), seed)
 
     def _with_individual_penalties(self, problem: Problem, seed: int) -> Outcome:
         common = self._select(individual.with_heavy_tails(problem), seed)
         start, first = common.problem, common.assessment.bootstrap
         ratios = individual.learn_ratios(start, common.selection.k)
         learnt = start.under(start.penalty.times(ratios))
-        # A pilot fitted under the new penalties would take their luck for signal. So would the
-        # other methods' criteria, which therefore keep their k.
-        bootstrap = replace(
-            first, problem=learnt, given=first.pilot.moved(start.spectrum, learnt.spectrum)
-        )
-        if isinstance(self.selector, PrK):
-            selection = self.selector.choose(bootstrap)
-        elif isinstance(self.selector, FixedEDF):
-            selection = self.selector.select(learnt, default_rng(seed))
-        else:
-            floor = 0.0 if isinstance(self.selector, FixedK) else learnt.spectrum.k_floor
-            selection = replace(common.selection, k=max(common.selection.k, floor), mse=None)
+        # A pilot fitted under the new penalties would take their luck for signal.
+        pilot = first.pilot.moved(start.spectrum, learnt.spectrum)
+        bootstrap = replace(first, problem=learnt, given=pilot)
+        selection = self.method.reselect(common.selection, bootstrap, default_rng(seed))
         validation = common.assessment.validation
         if validation is not None:
             validation = replace(validation, splits=replace(validation.splits, problem=learnt))
-        charge = partial(individual.relearnt_msep, common.assessment, selection.k, seed)
-        assessment = Assessment(bootstrap, selection.k, validation, charge)
-        return Outcome(learnt, replace(selection, assessment=None), assessment, common.fit)
+        allow = partial(individual.relearnt_msep, common.assessment, selection.k, seed)
+        assessment = Assessment(bootstrap, selection.k, validation, allow)
+        return Outcome(learnt, replace(selection, assessment=None), assessment, common.solve())
 
 
-def _selector(method: object) -> Selector:
+def assessed(problem: Problem, selection: Selection, seed: int) -> Outcome:
+    """A k is assessed on the splits that chose it, or else on the model's."""
+    own = selection.assessment or Assessment(bootstrap_of(problem, default_rng(seed)), selection.k)
+    return Outcome(problem, replace(selection, assessment=None), own)
+
+
+def _method(method: object) -> Method:
     if isinstance(method, str):
         if method.lower() not in METHODS:
             raise RidgeError(
@@ -150,7 +148,7 @@ def _selector(method: object) -> Selector:
             f"method must be one of {listing(METHODS, 12)}, or an object with a method "
             f"select(problem, rng) such as PrK(), not {brief(method)}."
         )
-    return cast(Selector, method)
+    return method if isinstance(method, Method) else _UsersMethod(cast(Selector, method))
 
 
 def as_seed(rng: int | Generator | None) -> int:

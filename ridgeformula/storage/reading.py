@@ -4,37 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 
 from ridgeformula.core.arrays import Sparse
 from ridgeformula.core.decomposition import SVD
-from ridgeformula.core.fit import Fit
+from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.moments import Moments
 from ridgeformula.core.penalty import Penalty, Standardize
 from ridgeformula.core.spectrum import PrincipalAxes, Spectrum
 from ridgeformula.design.spec import DesignSpec
-from ridgeformula.inference.covariance import Covariance
+from ridgeformula.inference.covariance import Classical, Covariance, Posterior
 from ridgeformula.inference.retransformation import transform_of
-from ridgeformula.inference.sandwich import CovType
+from ridgeformula.inference.sandwich import SANDWICHES, OLSFit, Sandwich
 from ridgeformula.record import DataSummary, Record, SavedTraining
 from ridgeformula.resampling.assessment import SavedAssessment
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.selection.base import Selection
+from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.storage.fields import POSITIVE, Field
 from ridgeformula.storage.spec import read_design
 
 Decompositions = list[tuple[Penalty, PrincipalAxes]]
+_OF_OLS: dict[str, type[Covariance]] = {Classical.name: Classical, **SANDWICHES}
 _STANDARDIZE: tuple[Standardize, ...] = (True, "columns", False)
-
-
-class UnwidenedFit(Fit):
-    """A fit whose variances make no allowance for rows that copy others, as in format 1."""
-
-    @property
-    def _copy_factor(self) -> float:
-        return 1.0
 
 
 def read_records(results: Field, namespace: Mapping[str, object]) -> list[Record]:
@@ -133,10 +126,13 @@ def _record(
         field["smearing"].require(
             transform and list(smearing) == transform.moment_names, "does not suit y"
         )
+    fit, errors = _estimate(field["ridge"], k, nobs, shared), field["ridge"]["covariance"]
+    ols = _estimate(field["ols"], 0.0, nobs, shared)
     return Record(
         design=design,
         data=replace(data, moments=moments),
-        posterior=_estimate(field["ridge"], k, ("posterior",), nobs, shared),
+        fit=fit,
+        posterior=_covariance(errors, fit, {Posterior.name: Posterior}),
         selection=Selection(
             k,
             chosen["method"].text(),
@@ -147,7 +143,7 @@ def _record(
         individual=field["individual"].flag(),
         assessment=_assessment(field["assessment"]),
         rows=SavedTraining(
-            ols=_estimate(field["ols"], 0.0, get_args(CovType), nobs, shared),
+            ols=OLSFit(ols, _covariance(field["ols"]["covariance"], ols, _OF_OLS)),
             durbin_watson=field["durbin_watson"].number(0, nan=True),
             smearing=smearing,
             extent=field["extent"].optional(_pair),
@@ -155,9 +151,7 @@ def _record(
     )
 
 
-def _estimate(
-    field: Field, k: float, kinds: tuple[str, ...], nobs: int, shared: Decompositions
-) -> Covariance:
+def _estimate(field: Field, k: float, nobs: int, shared: Decompositions) -> Estimate:
     response, errors = field["spectrum"], field["covariance"]
     penalty, axes = shared[response["decomposition"].integer(most=len(shared) - 1)]
     n_unpenalized = len(axes.unpenalized.d)
@@ -173,20 +167,29 @@ def _estimate(
         copies=response["copied_rows"].integer(most=nobs - 1),
     )
     response.require(rank <= nobs, "has more axes than rows")
-    fit = (Fit if errors["widened_for_copies"].flag() else UnwidenedFit)(penalty, spectrum, k)
-    saturated = not fit.df_resid
-    covariance = Covariance(
-        fit=fit,
-        name=errors["kind"].choice(kinds),
-        scale=errors["error_variance"].number(0, nan=saturated),
-        df=errors["df"].number(0, nan=saturated),
-        meat=errors["meat"].optional(lambda meat: meat.floats(rank, None)),
-        lost=errors["lost_directions"].optional(lambda lost: lost.floats(rank, None)),
-        lags=errors["lags"].integer(most=nobs),
+    fit = LeastSquares(penalty, spectrum).at(k)
+    if errors["widened_for_copies"].flag():
+        return fit
+    return replace(fit, factor=replace(fit.factor, inflation=1.0))  # as in format 1
+
+
+def _covariance(field: Field, fit: Estimate, kinds: Mapping[str, type[Covariance]]) -> Covariance:
+    kind, rank, saturated = kinds[field["kind"].choice(kinds)], fit.factor.rank, not fit.df_resid
+    scale, df = (field[key].number(0, nan=saturated) for key in ("error_variance", "df"))
+    meat, lost = (
+        field[key].optional(lambda root: root.floats(rank, None))
+        for key in ("meat", "lost_directions")
     )
-    sandwich = covariance.name not in ("posterior", "nonrobust") and not saturated
-    errors["meat"].require(sandwich == (covariance.meat is not None), "does not suit its kind")
-    return covariance
+    lags, has_meat = (
+        field["lags"].integer(most=fit.nobs),
+        issubclass(kind, Sandwich) and not saturated,
+    )
+    field["meat"].require(has_meat == (meat is not None), "does not suit its kind")
+    if issubclass(kind, Sandwich):
+        return kind(
+            fit.factor, scale, df, np.zeros((rank, 0)) if meat is None else meat, lost, lags
+        )
+    return kind(fit.factor, scale, df)
 
 
 def _assessment(field: Field) -> SavedAssessment | str:

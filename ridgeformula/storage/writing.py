@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from ridgeformula.core.decomposition import SVD
-from ridgeformula.core.fit import Fit
+from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.penalty import Penalty
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.inference.covariance import Covariance
+from ridgeformula.inference.sandwich import Sandwich
 from ridgeformula.record import Record
 from ridgeformula.resampling.curves import Curve
-from ridgeformula.storage.reading import UnwidenedFit
+from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.storage.spec import describe_design
 
 
@@ -31,7 +32,7 @@ def describe(records: list[Record]) -> dict[str, Any]:
     design = describe_design(joint_design(records))  # first, as it may refuse
     records = [record.without_rows() for record in records]
     # Responses share their axes, unless each has learnt its own penalties.
-    fits = {id(fit.spectrum.axes): fit for r in records for fit in (r.fit, r.ols.fit)}
+    fits = {id(fit.factor.axes): fit for r in records for fit in (r.fit, r.ols.fit)}
     numbers = {key: at for at, key in enumerate(fits)}
     return {
         "design": design,
@@ -44,7 +45,7 @@ def describe(records: list[Record]) -> dict[str, Any]:
 def _sample(record: Record) -> dict[str, Any]:
     data = record.data
     return {
-        "rows": record.fit.spectrum.nobs,
+        "rows": record.fit.nobs,
         "incomplete_rows": data.incomplete,
         "weightless_rows": data.weightless,
         "groups": data.n_groups,
@@ -61,8 +62,8 @@ def _sample(record: Record) -> dict[str, Any]:
     }
 
 
-def _decomposition(fit: Fit) -> dict[str, Any]:
-    axes = fit.spectrum.axes
+def _decomposition(fit: Estimate) -> dict[str, Any]:
+    axes = fit.factor.axes
     return {
         "penalty": _penalty(fit.penalty),
         "unpenalized": _svd(axes.unpenalized),
@@ -98,8 +99,8 @@ def _fit(record: Record, numbers: dict[int, int]) -> dict[str, Any]:
         "k": record.fit.k,
         "individual": record.individual,
         "response": {"mean": moments.y_mean[0], "variance": moments.y_variance[0]},
-        "ridge": _estimate(record.posterior, numbers),
-        "ols": _estimate(record.ols, numbers),
+        "ridge": _estimate(record.fit, record.posterior, numbers),
+        "ols": _estimate(*record.ols, numbers),
         "selection": {
             "method": str(chosen.method),
             "settings": str(chosen.settings),
@@ -113,8 +114,9 @@ def _fit(record: Record, numbers: dict[int, int]) -> dict[str, Any]:
     }
 
 
-def _estimate(covariance: Covariance, numbers: dict[int, int]) -> dict[str, Any]:
-    spectrum = covariance.fit.spectrum
+def _estimate(fit: Estimate, covariance: Covariance, numbers: dict[int, int]) -> dict[str, Any]:
+    spectrum = LeastSquares.of(fit).spectrum
+    sandwich = covariance if isinstance(covariance, Sandwich) else None
     return {
         "spectrum": {
             "decomposition": numbers[id(spectrum.axes)],
@@ -127,10 +129,10 @@ def _estimate(covariance: Covariance, numbers: dict[int, int]) -> dict[str, Any]
             "kind": covariance.name,
             "error_variance": covariance.scale,
             "df": covariance.df,
-            "widened_for_copies": not isinstance(covariance.fit, UnwidenedFit),
-            "meat": covariance.meat,
-            "lost_directions": covariance.lost,
-            "lags": covariance.lags,
+            "widened_for_copies": fit.factor.inflation > 1 or not fit.copies,
+            "meat": sandwich.meat if sandwich and fit.df_resid else None,
+            "lost_directions": sandwich.lost if sandwich else None,
+            "lags": sandwich.lags if sandwich else 0,
         },
     }
 

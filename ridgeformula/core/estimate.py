@@ -1,0 +1,39 @@
+"""What a solver returns, and all that results, reports and files know of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ridgeformula.core.arrays import Floats
+from ridgeformula.core.factor import CovarianceFactor
+from ridgeformula.core.penalty import Penalty
+from ridgeformula.core.spectrum import Spectrum
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A fit at one k. A row x has the prediction ``baseline + (x - origin) @ coefficients``."""
+
+    coefficients: Floats  # of [1, predictors]
+    baseline: float
+    nobs: int
+    copies: int  # rows that repeat others, and add no residual degrees of freedom
+    edf: float
+    df_resid: float
+    deviance: float  # for least squares, the weighted sum of squared residuals
+    dispersion: float  # for least squares, the error variance; NaN with no residual df
+    df_dispersion: float  # the degrees of freedom of that estimate, for t quantiles
+    factor: CovarianceFactor
+    spectrum: Spectrum | None = None  # of least squares alone; read it through `LeastSquares.of`
+
+    @property
+    def k(self) -> float:
+        return self.factor.k
+
+    @property
+    def penalty(self) -> Penalty:
+        return self.factor.penalty
+
+    @property
+    def n_distinct(self) -> int:
+        return self.nobs - self.copies
