@@ -3,10 +3,24 @@
 from __future__ import annotations
 
 import mmap
+from pathlib import Path
 
 from ridgeformula.errors import RidgeError
 
-_UNCHECKED = 2**27  # bytes
+_UNCHECKED = 2**27  # bytes; any machine has room for a job this small
+# Where a container sees its limit in bytes, under versions 2 and 1 of Linux's cgroups.
+_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def _available() -> int:
+    """The bytes that are free on the machine, and within a container's limit."""
+    import psutil
+
+    free = psutil.virtual_memory().available
+    for file in map(Path, _LIMIT_FILES):
+        if file.exists() and (limit := file.read_text().strip()) != "max":
+            free = min(free, int(limit) - psutil.Process().memory_info().rss)
+    return free
 
 
 def has_memory(cells: float) -> bool:
@@ -14,11 +28,7 @@ def has_memory(cells: float) -> bool:
     size = int(8 * cells)
     if size < _UNCHECKED:
         return True
-    import proclimits
-    import psutil
-
-    container = proclimits.get_memory_budget()  # psutil sees only the whole machine
-    if size > min(psutil.virtual_memory().available, container.available if container else size):
+    if size > _available():
         return False
     try:
         mmap.mmap(-1, size).close()  # fails under `ulimit -v`, and touches no page

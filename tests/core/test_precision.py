@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ridgeformula import RidgeError, RidgePrK
+from ridgeformula.core import memory
 from ridgeformula.errors import ConstantColumnWarning, SingularFitWarning
 from tests.helpers import fit, mixed_table
 
@@ -34,11 +35,14 @@ def test_a_chosen_k_of_0_on_a_singular_design_names_its_cause(mixed):
         RidgePrK.from_formula("y ~ u + v + twice", exact).fit()
 
 
-def test_a_containers_limit_counts_as_memory(monkeypatch):
-    import proclimits
-
-    budget = proclimits.MemoryBudget(limit=2**30, used=2**29, available=2**29)
-    monkeypatch.setattr(proclimits, "get_memory_budget", lambda: budget)
+def test_a_containers_limit_counts_as_memory(monkeypatch, tmp_path):
+    limit = tmp_path / "memory.max"
+    monkeypatch.setattr(memory, "_LIMIT_FILES", [tmp_path / "absent", limit])
+    cells = 2**25  # 256 MiB
+    limit.write_text("max\n")
+    assert memory.has_memory(cells)
+    limit.write_text(f"{8 * cells + 1}\n")  # enough, but for what the process already holds
+    assert not memory.has_memory(cells)
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 101))).add_prefix("x")
     with pytest.raises(RidgeError, match="GB of memory"):
         RidgePrK.from_formula("x0 ~ .^2", table)
