@@ -1,7 +1,7 @@
 """statsmodels' models and results, with new rows read by name through a design.
 
 statsmodels has no hook for a design that is not patsy's or formulaic's, and its `fit` names the
-class of its results. So each of those classes has a subclass here, and its objects are moved to it.
+class of its results. So the models here return subclasses of those results.
 """
 
 from __future__ import annotations
@@ -69,49 +69,15 @@ def _new_rows(design: DesignSpec, new: Any) -> tuple[pd.DataFrame, Floats]:
     return matrix, spread_out(offsets, table)
 
 
-class _Model:
-    # statsmodels makes models of this class on some of the columns. Those have no design.
-    design: DesignSpec | None = None
-    offsets: Floats | float = 0.0  # of the rows; `endog` is the response less these
-    groups: pd.Series | None = None
-    data: Any
-
-    def attach(self, design: DesignSpec, offsets: Floats, groups: pd.Series | None) -> None:
-        self.design, self.offsets, self.groups = design, offsets, groups
-        self.data.__class__ = _Data
-
-    def predict(self, params: Any, exog: Any = None, offset: Floats | float = 0.0) -> Any:
-        return super().predict(params, exog) + offset  # type: ignore[misc]
-
-    def fit(self, *args: Any, **options: Any) -> Any:
-        return self._by_name(super().fit(*args, **options))  # type: ignore[misc]
-
-    def fit_regularized(self, *args: Any, **options: Any) -> Any:
-        return self._by_name(super().fit_regularized(*args, **options))  # type: ignore[misc]
-
-    def _by_name(self, results: Any) -> Any:
-        if self.design is not None:
-            unwrapped = getattr(results, "_results", results)
-            unwrapped.__class__ = _SUBCLASSES[type(unwrapped)]
-        return results
-
-
-class OLS(_Model, linear_model.OLS):  # type: ignore[misc]
-    """statsmodels' OLS, whose results predict from a table."""
-
-
-class WLS(_Model, linear_model.WLS):  # type: ignore[misc]
-    """statsmodels' WLS, whose results predict from a table."""
-
-
 class _Predictions:
     model: Any
 
     def _rows(self, exog: Any, transform: bool) -> tuple[Any, Floats | float]:
         if exog is None:
             return None, self.model.offsets
-        if transform and not _is_design_matrix(self.model.design, exog):
-            return _new_rows(self.model.design, exog)
+        design = self.model.design
+        if transform and design is not None and not _is_design_matrix(design, exog):
+            return _new_rows(design, exog)
         return exog, 0.0
 
     @property
@@ -159,8 +125,52 @@ class RegularizedResults(_Predictions, elastic_net.RegularizedResults):  # type:
     """statsmodels' results of `fit_regularized`, which predict from a table."""
 
 
-_SUBCLASSES = {
-    linear_model.OLSResults: OLSResults,
-    linear_model.RegressionResults: RegressionResults,
-    elastic_net.RegularizedResults: RegularizedResults,
-}
+class _Model:
+    # statsmodels makes models of this class on some of the columns. Those have no design.
+    design: DesignSpec | None = None
+    offsets: Floats | float = 0.0  # of the rows; `endog` is the response less these
+    groups: pd.Series | None = None
+    data: Any
+    results_class: type
+
+    def attach(self, design: DesignSpec, offsets: Floats, groups: pd.Series | None) -> None:
+        self.design, self.offsets, self.groups = design, offsets, groups
+        self.data = _Data(self.data.orig_endog, self.data.orig_exog)
+
+    def predict(self, params: Any, exog: Any = None, offset: Floats | float = 0.0) -> Any:
+        return super().predict(params, exog) + offset  # type: ignore[misc]
+
+    def fit(
+        self,
+        method: str = "pinv",
+        cov_type: str = "nonrobust",
+        cov_kwds: Any = None,
+        use_t: bool | None = None,
+        **options: Any,
+    ) -> Any:
+        plain = super().fit(method)._results  # type: ignore[misc]
+        options.update(cov_type=cov_type, cov_kwds=cov_kwds, use_t=use_t)
+        results = self.results_class(self, plain.params, plain.normalized_cov_params, **options)
+        return linear_model.RegressionResultsWrapper(results)
+
+    def fit_regularized(self, *args: Any, **options: Any) -> Any:
+        found = super().fit_regularized(*args, **options)  # type: ignore[misc]
+        if isinstance(found, self.results_class):  # a refit takes its class from `fit`
+            return found
+        results = RegularizedResults(self, np.asarray(found.params))
+        if isinstance(found, elastic_net.RegularizedResults):  # OLS's ridge comes unwrapped
+            return results
+        vars(results).update(vars(found._results))  # such as `converged`
+        return elastic_net.RegularizedResultsWrapper(results)
+
+
+class OLS(_Model, linear_model.OLS):  # type: ignore[misc]
+    """statsmodels' OLS, whose results predict from a table."""
+
+    results_class = OLSResults
+
+
+class WLS(_Model, linear_model.WLS):  # type: ignore[misc]
+    """statsmodels' WLS, whose results predict from a table."""
+
+    results_class = RegressionResults
