@@ -84,17 +84,9 @@ class Study:
             methods = [method for method in estimates if estimates[method].ne(0).any()]
             for start in range(0, len(methods), 3):
                 some = methods[start : start + 3]
-                rows = [
-                    [
-                        name,
-                        *(
-                            f"{table.loc[name, m]:.3f}"
-                            for m in some
-                            for table in (estimates, pvalues)
-                        ),
-                    ]
-                    for name in estimates.index
-                ]
+                columns = [table[method] for method in some for table in (estimates, pvalues)]
+                cells = pd.concat(columns, axis=1).map("{:.3f}".format)
+                rows = cells.reset_index().to_numpy().tolist()
                 header = [outcome, *["estimate", "p-value"] * len(some)]
                 tables.append(TextTable(rows, header, [("", 1), *((method, 2) for method in some)]))
         note = f"Regressions on the factors, coded -1 and +1, over {self._count:,} runs."

@@ -19,17 +19,12 @@ _WORD = re.compile(r"[^-+*/=,\s]+")
 
 def parse_constraints(hypotheses: Any, names: list[str]) -> tuple[Floats, Floats]:
     """R and q of ``R @ params = q``, in any of the forms that statsmodels takes."""
-    if isinstance(hypotheses, str):
-        return _from_text(hypotheses, names)
     if isinstance(hypotheses, Mapping):
-        return _from_text(
-            ", ".join(f"`{name}` = {value}" for name, value in hypotheses.items()), names
-        )
-    if (
-        isinstance(hypotheses, list | tuple)
-        and hypotheses
-        and all(isinstance(h, str) for h in hypotheses)
-    ):
+        hypotheses = ", ".join(f"`{name}` = {value}" for name, value in hypotheses.items())
+    if isinstance(hypotheses, str):
+        hypotheses = [hypotheses]
+    is_list = isinstance(hypotheses, list | tuple) and len(hypotheses) > 0
+    if is_list and all(isinstance(hypothesis, str) for hypothesis in hypotheses):
         return _from_text(", ".join(hypotheses), names)
     pair = isinstance(hypotheses, tuple) and len(hypotheses) == 2 and np.ndim(hypotheses[0]) > 0
     try:

@@ -110,15 +110,12 @@ def computed_text(expression: Expression, table: Table) -> list[str]:
     for node in nodes:
         match node:
             case ast.Compare(ops=[ast.Eq() | ast.NotEq()], comparators=[right]):
-                sides = [node.left, right]
-                if any(isinstance(getattr(side, "value", None), str) for side in sides):
-                    tested += sides
+                if _is_text(node.left) or _is_text(right):
+                    tested += [node.left, right]
             case ast.Call(func=ast.Name("isin" | "is__na" | "as__Date"), args=[first, *_]):
                 tested.append(first)
-            case ast.BinOp(op=ast.Add()):  # joined with other text
-                sides = [node.left, node.right]
-                if any(isinstance(getattr(side, "value", None), str) for side in sides):
-                    tested += nodes  # type: ignore[arg-type]
+            case ast.BinOp(op=ast.Add()) if _is_text(node.left) or _is_text(node.right):
+                return []  # joined with other text
     used = {node.id for node in nodes if isinstance(node, ast.Name) and node not in tested}
     return [
         column
@@ -128,6 +125,10 @@ def computed_text(expression: Expression, table: Table) -> list[str]:
         and column not in table.where
         and table.labels[column].kind == "text"
     ]
+
+
+def _is_text(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)
 
 
 def _transform(
@@ -159,9 +160,9 @@ def _transform(
     state = next(states, None)
     if state is None:
         raise Unlearnt(transform, [transform.summarise(*args, **options)] if known.any() else [])
-    if known.all():
-        return transform.apply(state, *args)
     values = transform.apply(state, *args)
+    if known.all():
+        return values
     spread = np.full((len(table), *values.shape[1:]), np.nan)
     spread[known] = values
     return spread

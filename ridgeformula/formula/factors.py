@@ -14,7 +14,7 @@ from ridgeformula.core.arrays import Ints
 from ridgeformula.data.columns import Labels, as_labels, as_text
 from ridgeformula.data.frames import as_series
 from ridgeformula.errors import RidgeError, brief, check_choice, listing
-from ridgeformula.formula.operators import numeric
+from ridgeformula.formula.operators import listed, numeric
 from ridgeformula.formula.transforms import Deferred, State, Transform
 
 
@@ -40,7 +40,7 @@ def categorical(data: Any, contrast: Any = None, levels: Any = None) -> Labels:
     if contrast is not None and isinstance(labels.contrast, _Relevel):
         raise TypeError("relevel() cannot take another contrast. Order the levels with levels=")
     if levels is not None:
-        levels = _listed(levels)
+        levels = listed(levels)
         codes = _match(labels, levels)
         stray = labels.codes[(codes < 0) & (labels.codes >= 0)]
         if len(stray):
@@ -61,7 +61,7 @@ def factor(
     if levels is None and labels is not None:
         return Deferred(_Relabel(), (column, labels, ordered))
     if levels is not None:
-        levels = _listed(levels)
+        levels = listed(levels)
         column = _recoded(column, _match(column, levels), levels)
         column = column if labels is None else _renamed(column, labels)
         column = replace(column, kind="ordered") if ordered else column
@@ -144,10 +144,6 @@ def _as_factor(x: Any) -> Labels:
     return x if isinstance(x, Labels) else as_labels(as_series(x, "A factor"), "C()")
 
 
-def _listed(values: Any) -> list[Any]:
-    return list(values) if pd.api.types.is_list_like(values) else [values]
-
-
 def _match(column: Labels, levels: list[Any]) -> Ints:
     """Each row's position among the levels, by value or, as in R, by its text: 8 is "8"."""
     if len(set(levels)) < len(levels):
@@ -166,7 +162,7 @@ def _recoded(column: Labels, codes: Ints, levels: list[Any]) -> Labels:
 
 def _renamed(column: Labels, labels: Any) -> Labels:
     """Levels that are given the same label merge."""
-    labels = _listed(labels)
+    labels = listed(labels)
     if len(labels) != len(column.values):
         raise ValueError(
             f"it has {len(labels)} labels for the {len(column.values)} levels "

@@ -97,8 +97,6 @@ class Interpreter:
                 return owner._replace(data=getattr(whole, node.attr), owner=owner)
             case ast.Subscript():
                 return _from(parts, data[0][data[1]])
-            case ast.Slice():
-                return _from(parts, slice(*data))
             case ast.BinOp(op=ast.BitAnd() | ast.BitOr()):
                 return _logical(node.op, *parts)
             case ast.BinOp() | ast.UnaryOp():
@@ -113,7 +111,7 @@ class Interpreter:
         return self._python(node)
 
     def _python(self, node: ast.expr) -> Value:
-        """What has no meaning of its own in a formula, such as a lambda or a dict."""
+        """What has no meaning of its own in a formula, such as a lambda, a dict or a slice."""
         words = words_in(node)
         used = {name: self.names[name] for name in words if name in self.names}
         namespace = {name: self._callable(value.data) for name, value in used.items()}
@@ -121,7 +119,9 @@ class Interpreter:
         namespace["__builtins__"] = {"__import__": __import__}
         data = eval(compile(ast.Expression(node), "<formula>", "eval"), namespace)
         fills = isinstance(data, dict) or not words.isdisjoint({*TESTS, *FILLERS})
-        return _from(used.values(), data)._replace(fills=fills or _any_fills(used.values()))
+        return _from(used.values(), data)._replace(
+            fills=fills or any(v.fills for v in used.values())
+        )
 
     def _callable(self, value: Any) -> Any:
         if not isinstance(value, Transform):
@@ -173,9 +173,8 @@ class Interpreter:
         if name in TESTS and len(operands) == 1 and not named:
             gap, found = self.gaps(operands[0]), call(*(decoded(arg.data) for arg in args))
             return _from(parts, found | gap if TESTS[name] else found & ~gap)._replace(gap=_NONE)
-        if not FILLERS.isdisjoint([name, *named]) or (
-            name in ("map", "apply") and _any_fills(args)
-        ):
+        maps_a_filler = name in ("map", "apply") and any(arg.fills for arg in args)
+        if maps_a_filler or not FILLERS.isdisjoint([name, *named]):
             return self._fill(call, args, named, parts)
         learning = isinstance(call, Transform) or call is factor
         read = Value.with_gaps if learning else lambda value: value.data
@@ -210,10 +209,6 @@ class Interpreter:
         for test, branch in reversed(cases):
             gap = self.gaps(test) | np.where(np.asarray(test.data, bool), branch.gap, gap)
         return result._replace(gap=gap)
-
-
-def _any_fills(values: Collection[Value]) -> bool:
-    return any(value.fills for value in values)
 
 
 def _choices(
@@ -280,8 +275,6 @@ def _operands(node: ast.expr) -> list[ast.expr]:
             return [node.value]
         case ast.Subscript():
             return [node.value, node.slice]
-        case ast.Slice():
-            return [part or ast.Constant(None) for part in (node.lower, node.upper, node.step)]
         case ast.List() | ast.Tuple() if _is_simple(node):
             return node.elts
         case ast.Call() if _is_simple(node) and all(keyword.arg for keyword in node.keywords):

@@ -38,6 +38,11 @@ def kind_of(value: Any) -> str:
     return _KINDS.get(pd.api.types.infer_dtype(values, skipna=True), "other")
 
 
+def listed(values: Any) -> list[Any]:
+    """As in R, one value is a list of one."""
+    return list(values) if pd.api.types.is_list_like(values) else [values]
+
+
 def decoded(value: Any) -> Any:
     return value.decoded() if isinstance(value, Labels) else value
 
@@ -126,7 +131,7 @@ def isin(x: Any, values: Any) -> Any:
     found = np.zeros(len(column), bool)
     if known.any():
         column = column[known]
-        wanted = list(values) if pd.api.types.is_list_like(values) else [values]
+        wanted = listed(values)
         if kind_of(column) in ("text", "mixed"):
             found[known] = pd.Series(as_texts(column)).isin(list(map(as_text, wanted)))
         elif kind_of(column) in ("date", "duration"):
@@ -176,17 +181,14 @@ def as_texts(value: Any) -> Any:
 
 def _number(text: str, boolean: bool) -> float:
     """The number that R would write as this text."""
-    number = {"TRUE": True, "FALSE": False}.get(text, np.nan) if boolean else _parsed(text)
+    truth = {"TRUE": True, "FALSE": False}.get(text, np.nan)
+    number = truth if boolean else float(pd.to_numeric(text, errors="coerce"))
     if np.isnan(number) or as_text(number) != text:
         raise TypeError(
             f"it compares {'booleans' if boolean else 'numbers'} with the text {text!r}, which "
             "no row could match. Write the value without quotes"
         )
     return number
-
-
-def _parsed(text: str) -> float:
-    return float(pd.to_numeric(text, errors="coerce"))
 
 
 def _checked(text: str) -> str:

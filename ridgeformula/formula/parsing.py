@@ -32,6 +32,8 @@ Terms: TypeAlias = dict[Any, Term]  # keyed so that a:b is b:a
 _OPERATORS = {"~", "+", "-", "*", "/", ":", "**", "^"}
 _LAGS = re.compile(r"\b(?:shift|lag|L|diff|pct_change|roll|rolling|expanding|ewm|cum\w+) \(")
 _DOT = [Token("op", ".")]
+# What each bracket adds to the depth.
+_BRACKETS = {Token("op", symbol): 1 if symbol in "([{" else -1 for symbol in "([{)]}"}
 
 
 @dataclass(frozen=True)
@@ -157,11 +159,10 @@ def _arguments(atom: list[Token], function: str) -> list[list[Token]]:
     arguments: list[list[Token]] = [[]]
     depth = 0
     for token in atom[2:-1]:
-        symbol = token.text if token.kind == "op" else ""
-        depth += (symbol in ("(", "[", "{")) - (symbol in (")", "]", "}"))
+        depth += _BRACKETS.get(token, 0)
         if depth < 0:
             return []
-        if symbol == "," and not depth:
+        if token == ("op", ",") and not depth:
             arguments.append([])
         else:
             arguments[-1].append(token)
@@ -232,7 +233,7 @@ def _split(tokens: list[Token], text: str) -> Iterator[str | list[Token]]:
             raise _random_effect(text)
         else:
             atom.append(token)
-            inner += (symbol in ("(", "[", "{")) - (symbol in (")", "]", "}"))
+            inner += _BRACKETS.get(token, 0)
         if depth < 0 or inner < 0:
             break
         if depth + inner > MAX_DEPTH:

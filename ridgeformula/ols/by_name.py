@@ -160,7 +160,7 @@ class _Model:
         results = RegularizedResults(self, np.asarray(found.params))
         if isinstance(found, elastic_net.RegularizedResults):  # OLS's ridge comes unwrapped
             return results
-        vars(results).update(vars(found._results))  # such as `converged`
+        results.__dict__.update(vars(found._results))  # such as `converged`
         return elastic_net.RegularizedResultsWrapper(results)
 
 

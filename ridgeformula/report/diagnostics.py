@@ -14,6 +14,7 @@ from ridgeformula.errors import RidgeError
 from ridgeformula.report.style import BLUE, GREY, RED, literal, prepare
 
 _MOST_POINTS = 5000
+_GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--"}
 
 
 def panels(
@@ -81,16 +82,12 @@ def panels(
     draw(third, fitted, root, outliers, ("Scale-location", "Fitted value", f"√|{name}|"))
     draw(fourth, leverage, standard, influential, ("Residuals vs leverage", "Leverage", name))
     for ax in (first, fourth):
-        ax.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
-    second.axline((0, 0), slope=1, color=GREY, linewidth=0.8, linestyle="--")
+        ax.axhline(0, **_GUIDE)
+    second.axline((0, 0), slope=1, **_GUIDE)
     bins = np.array_split(np.argsort(fitted), min(round(len(fitted) ** (1 / 3)), 20))
     for ax, values in ((first, residuals), (third, root)):
-        ax.plot(
-            [fitted[rows].mean() for rows in bins],
-            [values[rows].mean() for rows in bins],
-            color=RED,
-            linewidth=1,
-        )
+        centres = [fitted[rows].mean() for rows in bins]
+        ax.plot(centres, [values[rows].mean() for rows in bins], color=RED, linewidth=1)
     for ax in map(prepare, in_order):
         place, title, label = _places(time, len(fitted))
         _in_order(ax, place, residuals, shown)
@@ -140,12 +137,10 @@ def _in_order(ax: Axes, place: Any, residuals: Floats, shown: Any) -> None:
     )
     if shared and len(times) <= 500:
         ax.plot(times, np.bincount(codes, residuals) / np.bincount(codes), color=RED, linewidth=1)
-    ax.axhline(0, color=GREY, linewidth=0.8, linestyle="--")
+    ax.axhline(0, **_GUIDE)
 
 
 def _largest(values: Floats, count: int) -> Any:
     """The positions of the largest values, largest first."""
     known = np.flatnonzero(np.isfinite(values))
-    if len(known) > count:
-        known = known[np.argpartition(-values[known], count)[:count]]
-    return known[np.argsort(-values[known])]
+    return known[np.argsort(-values[known])[:count]]

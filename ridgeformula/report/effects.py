@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ridgeformula.errors import RidgeError
-from ridgeformula.report.style import COLOURS, distinct, literal, prepare
+from ridgeformula.report.style import COLOURS, band, distinct, literal, prepare
 
 _MOST_NAMED = 40  # levels; more are drawn by rank, with the first and last few named
 _MOST_SERIES = 2 * len(COLOURS)
@@ -63,7 +63,7 @@ def _curves(ax: Axes | None, values: pd.Index, figures: Any, labels: list[str]) 
         ax.plot(
             x, effect, linestyle=style, color=colour, marker=marker, label=labels[at], gid="effect"
         )
-        ax.fill_between(x, lower, upper, color=colour, alpha=0.18, linewidth=0)
+        band(ax, x, lower, upper, colour, 0.18)
     if isinstance(values, pd.DatetimeIndex):
         ax.tick_params(axis="x", labelrotation=30)
     return ax
@@ -95,7 +95,7 @@ def _ranks(ax: Axes | None, values: pd.Index, figures: Any, labels: list[str]) -
     for at, (effect, lower, upper) in enumerate(figures[:, order].transpose(0, 2, 1)):
         colour = COLOURS[at % len(COLOURS)]
         ax.plot(ranks, effect, ".", color=colour, markersize=3, label=labels[at], gid="effect")
-        ax.fill_between(ranks, lower, upper, step="mid", color=colour, alpha=0.25, linewidth=0)
+        band(ax, ranks, lower, upper, colour, 0.25, step="mid")
     ax.axhline(0, color="0.3", linewidth=0.6)
     names = distinct([_text(value) for value in values[np.r_[order[:5], order[:-6:-1]]]], 24)
     top, bottom = "\n".join(["Highest:", *names[:5]]), "\n".join(["Lowest:", *names[5:]])

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.spectrum import Spectrum
-from ridgeformula.report.style import BLUE, GREY, RED, distinct, literal, prepare
+from ridgeformula.report.style import BLUE, GREY, RED, band, distinct, literal, prepare
 from ridgeformula.resampling.curves import Curve
 
 _MOST_LINES = 2000  # beyond this the grey lines only thicken
@@ -38,7 +38,7 @@ def trace(
     ax.set_xscale("log")
     ax.add_collection(LineCollection(segments, colors="0.8", linewidths=0.5, zorder=1))
     ax.plot(ks[[0, -1]], [0, 0], color="0.3", linewidth=0.6)
-    palette = [colormaps["tab10"](at) for at in (0, 1, 2, 3, 4, 5, 6, 8, 9)]
+    palette = [colormaps["tab10"](at) for at in range(10) if at != 7]  # 7 is grey, like the rest
     colours = [palette[at % len(palette)] for at in range(len(labelled))]
     for at, (row, colour) in enumerate(zip(labelled, colours, strict=True)):
         ax.plot(ks, path[row], "-" if at < len(palette) else "--", color=colour, linewidth=1.3)
@@ -120,15 +120,7 @@ def selection(ax: Axes | None, curve: Curve, k: float, spectrum: Spectrum) -> Ax
     ax.plot(ks, scores, color=BLUE, marker="o" if len(ks) < 20 else None)
     if curve.errors is not None and shown.any():
         errors = curve.errors[shown]
-        ax.fill_between(
-            ks,
-            scores - errors,
-            scores + errors,
-            color=BLUE,
-            alpha=0.2,
-            linewidth=0,
-            label="± 1 standard error",
-        )
+        band(ax, ks, scores - errors, scores + errors, BLUE, 0.2, label="± 1 standard error")
     if 0 < 30 * scores.min() < scores.max():
         ax.set_yscale("log")
     ax.set_ylabel(literal(curve.name, 60))
@@ -211,7 +203,7 @@ def coefficient_curve(
     for run in runs:
         centre, lower, upper = figures[:, run.start : run.stop]
         ax.plot(run, centre, color=BLUE, linewidth=1.1, label=label if apart.all() else None)
-        ax.fill_between(run, lower, upper, color=BLUE, alpha=0.2, linewidth=0)
+        band(ax, run, lower, upper, BLUE, 0.2)
         apart[run.start : run.stop] = False
     if apart.any():
         centre, errors = figures[0, apart], np.abs(figures[1:, apart] - figures[0, apart])

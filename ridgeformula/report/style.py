@@ -28,6 +28,10 @@ def prepare(ax: Axes | None, height: float = 4.2, labels: Sequence[str] = ()) ->
     return ax
 
 
+def band(ax: Axes, x: Any, lower: Any, upper: Any, colour: str, alpha: float, **style: Any) -> None:
+    ax.fill_between(x, lower, upper, color=colour, alpha=alpha, linewidth=0, **style)
+
+
 def literal(text: Any, width: int = 36) -> str:
     """The user's text as a label: short, on one line, and never read as mathematics."""
     line = " ".join(str(text).split())
@@ -44,12 +48,8 @@ def distinct(texts: Sequence[str], width: int = 36) -> list[str]:
         end = _shared([texts[at][start:][::-1] for at in alike])
         for at in alike:
             text, stop = texts[at], len(texts[at]) - end
-            parts = (
-                _ends(text[:start], width // 4),
-                text[start:stop],
-                _ends(text[stop:], width // 4),
-            )
-            labels[at] = literal("".join(parts), 2 * width)
+            before, after = _ends(text[:start], width // 4), _ends(text[stop:], width // 4)
+            labels[at] = literal(before + text[start:stop] + after, 2 * width)
     counts = Counter(labels)  # as for names that differ only in their spaces
     return [label + f" ({at})" * (counts[label] > 1) for at, label in enumerate(labels, 1)]
 
