@@ -59,3 +59,16 @@ def test_sparse_rows_are_judged_as_dense_ones():
     results, new = fit("y ~ g + v", table), table.assign(v=table.v.mask(table.index < 5, 40))
     assert outside(results, new).tolist() == [True] * 5 + [False] * 2995
     assert outside(results, new.head(10)).tolist() == [True] * 5 + [False] * 5
+
+
+def test_the_farthest_row_of_a_large_table_sets_the_limit_though_rows_are_sampled():
+    n, k = 30_000, 3.0
+    table = mixed_table(n)
+    table.loc[10_007, "v"] = 50.0  # a prime position, which a stride through the rows skips
+    columns = table[["v", "x"]].to_numpy()
+    z = np.column_stack([np.ones(n), (columns - columns.mean(axis=0)) / columns.std(axis=0)])
+    row, others = z[10_007], np.delete(z, 10_007, axis=0)
+    leverage = row @ np.linalg.solve(others.T @ others + np.diag([0, k, k]), row)
+    results = fit("y ~ v + x", table, k=k)
+    assert_allclose(results._record.rows.extent[0], leverage)
+    assert outside(results, pd.DataFrame({"v": [50, 100], "x": 0})).tolist() == [False, True]
