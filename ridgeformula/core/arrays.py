@@ -14,11 +14,12 @@ Sparse: TypeAlias = Any  # a scipy.sparse.csr_array; SciPy is imported only wher
 
 EPS = float(np.finfo(float).eps)
 CACHE_CELLS = 2**17  # work on this many numbers at a time, so that they stay in the CPU's cache
+_LEADING_BITS = 20  # a float's 53 bits hold a sum of 2^13 products of two such numbers
 
 
 def squares(values: Floats, axis: int = -1) -> Floats:
     """Sums of squares along the last axis, or the one before it, with no temporary array."""
-    if values.strides[axis] == values.itemsize:
+    if values.strides[axis] == values.itemsize:  # contiguous along the axis, where vecdot is faster
         lines = values.swapaxes(axis, -1)
         return np.vecdot(lines, lines)
     return np.einsum("...i,...i->..." if axis == -1 else "...ij,...ij->...j", values, values)
@@ -48,9 +49,10 @@ def exact_products(vector: Floats, matrix: Floats) -> Floats:
     Each number is cut into its leading 20 bits and the rest. Products of leading parts have 40
     bits, so their sums are free of rounding, and the other products are a million times smaller.
     """
-    lead = rounded(vector, np.abs(vector).max(), 20)
-    leads = rounded(matrix, np.abs(matrix).max(axis=0), 20)
-    return lead @ leads + (lead @ (matrix - leads) + (vector - lead) @ matrix)
+    lead = rounded(vector, np.abs(vector).max(), _LEADING_BITS)
+    leads = rounded(matrix, np.abs(matrix).max(axis=0), _LEADING_BITS)
+    remainder = lead @ (matrix - leads) + (vector - lead) @ matrix
+    return lead @ leads + remainder
 
 
 def chunks(length: int, width: int, least: int = 1) -> list[slice]:
@@ -78,5 +80,6 @@ def sums_by(labels: Ints, count: int, weights: Floats, rows: Floats | Sparse) ->
 
 def members(labels: Ints, count: int) -> tuple[Ints, Ints]:
     """The rows in the order of their labels, and where each label's start, and the last ends."""
+    # NumPy sorts integers of up to 16 bits by radix, in linear time.
     order = np.argsort(labels.astype(np.min_scalar_type(count)), kind="stable")
     return order, np.append(0, np.bincount(labels, minlength=count).cumsum())

@@ -1,4 +1,10 @@
-"""Observations as numbers, read a piece at a time, wherever they are."""
+"""Observations as numbers, read a piece at a time, wherever they are.
+
+A `Source` holds batches, and a `Batch` hands out pieces that fit the cache. The rows of a piece are
+``sqrt(w) * ([1, predictors, responses] - origin)``. The factor sqrt(w) turns weighted least squares
+into ordinary least squares. The origin is a point near the data: measuring from it keeps the digits
+that a large mean would take from the cross-products.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +19,10 @@ from ridgeformula.core.arrays import Floats, Ints, Sparse, chunks
 T = TypeVar("T")
 
 MAX_FOLDS = 10_000
-_SPARSE_CELLS = 2**21  # stored numbers in one piece of sparse rows
+_SPARSE_CELLS = 2**21  # stored numbers in one piece of sparse rows: 16 MB of values
+_LEAST_ROWS = 256  # in a piece: with fewer, the time goes on Python's calls
+_ROWS_IF_WIDE = 1024  # a wide piece has a row per column, up to this, to repay its cross-products
+_PROBED_ROWS = 64  # enough to tell roughly how many numbers a sparse row stores
 
 
 class Piece(NamedTuple):
@@ -64,12 +73,14 @@ class Batch:
     def slices(self, sparse: bool, outputs: int = 0) -> list[slice]:
         """Slices of rows that are quick to work on, if each row gives `outputs` numbers."""
         if not (sparse and self.read_sparse and self.length):
-            return chunks(self.length, self.n_columns, least=min(max(256, self.n_columns), 1024))
-        sample = np.linspace(0, self.length - 1, 64).astype(int)
-        stored = self.read_sparse(sample).nnz // 64 + outputs
-        return chunks(self.length, self.length, least=max(_SPARSE_CELLS // (stored + 1), 256))
+            least = min(max(_LEAST_ROWS, self.n_columns), _ROWS_IF_WIDE)
+            return chunks(self.length, self.n_columns, least)
+        sample = np.linspace(0, self.length - 1, _PROBED_ROWS).astype(int)
+        per_row = self.read_sparse(sample).nnz // _PROBED_ROWS + outputs + 1
+        return chunks(self.length, self.length, least=max(_SPARSE_CELLS // per_row, _LEAST_ROWS))
 
     def _stays_sparse(self, origin: Floats) -> bool:
+        """Subtracting the origin fills the columns where it is not 0. Under half may fill."""
         return self.read_sparse is not None and 2 * int(np.count_nonzero(origin)) < len(origin)
 
     def piece(self, rows: Any, origin: Floats) -> Piece:

@@ -1,4 +1,13 @@
-"""The singular value decomposition, by the fastest route that keeps the digits."""
+"""The singular value decomposition ``A = U diag(d) V'``, by the fastest accurate route.
+
+1. From cross-products: ``A'A = V diag(d^2) V'`` and ``U = A V / d``, or the same with AA' if A is
+   wide. It is the fastest, but squares the condition number, so that must be small.
+2. Otherwise, LAPACK's SVD of A. Its errors are relative to the largest column.
+3. If the columns differ greatly in size, that would drown the small ones. They are brought to one
+   size for the SVD, and their units are then restored by Jacobi's method (Drmac and Veselic, 2008).
+
+A direction v counts as absent if ``d <= ||noise * v||``, which rounding alone could give it.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +20,8 @@ from ridgeformula.core.arrays import Floats, inverse, squares
 
 # Cross-products lose as many digits as their condition number has. At this limit ten are left.
 SAFE_CONDITION = 1e6
-_GRADED = 1e3  # columns whose sizes differ by more than this get the slower, scale-free SVD
+_UNEVEN = 1e3  # columns whose sizes differ by more than this get the slower, scale-free SVD
+_CLEAR_OF_NOISE = 100  # a d^2 this many times the squared noise is present beyond doubt
 
 
 @dataclass(frozen=True)
@@ -69,19 +79,21 @@ def decompose(
     """Decompose a matrix (rows, columns) or a stack of them.
 
     `noise` is the size of each column's rounding error: a direction no larger than that counts
-    as absent. Cross-products are used where their condition number is below `condition`.
-    One matrix comes back with its absent directions cut off.
+    as absent. Cross-products are used where their condition number is below `condition`, which by
+    default costs two digits. One matrix comes back with its absent directions cut off.
     """
     n_rows, n_columns = matrix.shape[-2:]
     size = min(n_rows, n_columns, n_rows if max_rank is None else max_rank)
     tall = n_rows > n_columns
     products = matrix.mT @ matrix if tall else matrix @ matrix.mT
-    single = products.shape[-1] == 1  # as for the intercept alone
-    values, vectors = (
-        (products[..., 0], np.ones_like(products)) if single else np.linalg.eigh(products)
-    )
+    if products.shape[-1] == 1:  # as for the intercept alone
+        values, vectors = products[..., 0], np.ones_like(products)
+    else:
+        values, vectors = np.linalg.eigh(products)
+    # The eigenvalues are d^2, and come rising. Keep the largest, falling.
     values, vectors = values[..., ::-1][..., :size], vectors[..., ::-1][..., :size].copy()
-    if (values > np.maximum(values[..., :1] / condition, 100 * (noise @ noise))).all():
+    least_trusted = np.maximum(values[..., :1] / condition, _CLEAR_OF_NOISE * (noise @ noise))
+    if (values > least_trusted).all():
         left, right = (None, vectors) if tall else (vectors, None)
         return SVD(np.sqrt(values), left, right, matrix)
     u, d, v = _svd(matrix, noise, size)
@@ -91,18 +103,18 @@ def decompose(
 
 
 def _svd(matrix: Floats, noise: Floats, size: int) -> tuple[Floats, Floats, Floats]:
+    """U, d and V by routes 2 and 3, with zeros for the absent directions."""
     # A column of zeros has no error of its own, but the decomposition gives it some.
     noise = np.where(noise > 0, noise, noise.max(initial=0.0))
-    graded = size > 0 and noise.max() > _GRADED * noise.min()
-    units = noise if graded else np.ones(len(noise))
+    uneven = size > 0 and noise.max() > _UNEVEN * noise.min()
+    units = noise if uneven else np.ones(len(noise))
     u, d, vt = np.linalg.svd(matrix / units, full_matrices=False)
     u, d, v = u[..., :size], d[..., :size], vt[..., :size, :].mT
     present = d**2 > squares(v * (noise / units)[:, None], axis=-2)
     u, d, v = u * present[..., None, :], d * present, v * present[..., None, :]
-    if graded:
+    if uneven:
         for at in np.ndindex(matrix.shape[:-2]):
-            if present[at].any():
-                kept = present[at]
+            if (kept := present[at]).any():
                 parts = _restore_units(u[at][:, kept], d[at][kept], v[at][:, kept], units)
                 u[at][:, kept], d[at][kept], v[at][:, kept] = parts
     return u, d, v
@@ -114,10 +126,11 @@ def _restore_units(u: Floats, d: Floats, v: Floats, units: Floats) -> tuple[Floa
 
     # joba=2 and jobp=1 tell LAPACK that both rows and columns may be badly scaled.
     values, new_v, rotation, work, _, _ = dgejsv(units[:, None] * v * d, joba=2, jobr=0, jobp=1)
-    values = values * (work[0] / work[1])
+    values = values * (work[0] / work[1])  # LAPACK scaled them, against overflow
     if v.shape[0] == v.shape[1]:
         # A large column's share of a small direction is tiny, yet its coefficient rests on it.
-        # Through the inverse matrix, those shares come with all their digits.
+        # Through the inverse matrix, those shares come with all their digits: if
+        # ``M = V_new diag(values) rotation'``, then ``V_new = M'^-1 rotation diag(values)``.
         through_inverse = (v / d / units[:, None]) @ rotation * values
         new_v = np.where(values < d[-1] * units[:, None], through_inverse, new_v)
     return u @ rotation, values, new_v

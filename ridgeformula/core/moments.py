@@ -1,4 +1,11 @@
-"""Weighted means and variances of the columns."""
+"""Weighted means and variances of the columns.
+
+With weights w, a column x is stored as ``z = sqrt(w) * (x - origin)``, and the ones as sqrt(w)::
+
+    shift = sqrt(w)'z / sum(w)      mean = origin + shift      variance = z'z / sum(w) - shift^2
+
+These need only cross-products, so they hold for a root of the rows too.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +15,9 @@ import numpy as np
 
 from ridgeformula.core.arrays import EPS, Floats, squares
 from ridgeformula.core.rows import Rows, too_large
+
+_LARGEST_VARIANCE = 1e120  # its square, summed over rows, is still far from overflow at 1e308
+_MEAN_ERROR = 8 * EPS  # the relative error of a computed mean: a few roundings
 
 
 @dataclass(frozen=True)
@@ -25,11 +35,11 @@ class Moments:
         """`precision` is the relative rounding error of each of [1, predictors]."""
         ones, width = rows.x[:, 0], rows.width
         with np.errstate(over="ignore", invalid="ignore"):
-            x = mean_and_variance(ones, rows.x, rows.origin[:width], precision)
-            y = mean_and_variance(ones, rows.y, rows.origin[width:], EPS)
-        if not max(x[1].max(), y[1].max()) < 1e120:
+            x_mean, x_variance = mean_and_variance(ones, rows.x, rows.origin[:width], precision)
+            y_mean, y_variance = mean_and_variance(ones, rows.y, rows.origin[width:], EPS)
+        if not max(x_variance.max(), y_variance.max()) < _LARGEST_VARIANCE:
             raise too_large()
-        return cls(float(ones @ ones), *x, *y)
+        return cls(float(ones @ ones), x_mean, x_variance, y_mean, y_variance)
 
     def only(self, responses: slice) -> Moments:
         return replace(self, y_mean=self.y_mean[responses], y_variance=self.y_variance[responses])
@@ -53,8 +63,8 @@ def mean_and_variance(
     if far.size:
         variance[far] = squares(columns[:, far] - ones[:, None] * shift[far], axis=-2) / weight
     mean = origin + shift
-    rounding = np.maximum(
-        np.maximum(2 * precision, 8 * EPS) * np.abs(mean), 8 * EPS * np.abs(shift)
-    )
+    # The sd that a constant can show: two of its values may be rounded in opposite directions.
+    relative_error = np.maximum(2 * precision, _MEAN_ERROR)
+    rounding = np.maximum(relative_error * np.abs(mean), _MEAN_ERROR * np.abs(shift))
     variance[variance <= rounding**2] = 0.0
     return mean, variance

@@ -1,4 +1,16 @@
-"""The penalty ``k * sum(ratio * (scale * b)^2)``, as a change of the columns' units."""
+"""The penalty ``k * sum(ratio * (scale * b)^2)``, as a change of the columns' units.
+
+b are the coefficients of the columns, once factors are recoded to orthonormal contrasts. Dividing
+a column by ``units = scale * sqrt(ratio)`` multiplies its coefficient by that. So the penalty
+becomes ``k * ||b||^2``, and every solver sees plain ridge regression.
+
+A column's scale is its sd, or its root mean square without an intercept, with these exceptions:
+
+- With ``standardize=True``, a column of two or three evenly spaced values has at least
+  `LEAST_SCALE` times the step between them, and the columns of a pool (those of one term that
+  differ only in a factor's levels) share the root of their mean variance.
+- With ``standardize=False``, a penalised column has the scale 1.
+"""
 
 from __future__ import annotations
 
@@ -68,7 +80,8 @@ class Penalty:
                 rows.x[:, 0], rows.x @ columns, origin @ columns, EPS
             )
             variance += 0 if spec.intercept else mean**2
-            scale[pooled] = np.sqrt(np.bincount(pool, variance)[pool] / np.bincount(pool)[pool])
+            totals, sizes = np.bincount(pool, variance), np.bincount(pool)
+            scale[pooled] = np.sqrt(totals[pool] / sizes[pool])
         return cls(
             spec.intercept, spec.standardize, origin, spec.recoding, spec.pool, scale, spec.ratio
         )
@@ -84,13 +97,11 @@ class Penalty:
     @cached_property
     def units(self) -> Floats:
         """What each penalised column is divided by."""
-        return (self.scale * np.sqrt(self.ratio, where=self.scale > 0, out=self.scale * 0))[
-            self.penalized
-        ]
+        return self.scale[self.penalized] * np.sqrt(self.ratio[self.penalized])
 
     def apply(self, rows: Floats) -> tuple[Floats, Floats]:
         """The unpenalised and the penalised columns of rows (n, [1, predictors] - origin)."""
-        if not self.intercept:
+        if not self.intercept:  # nothing absorbs the origin, so it is put back
             rows = rows + rows[:, :1] * self.origin
         if self.recoding is not None:
             rows = rows @ self.recoding

@@ -1,7 +1,11 @@
 """Columns that have two values, or three equally spaced ones, and the step between those values.
 
-What has been seen of the columns is an array (3, columns) of their lowest, middle and highest
-value. It is NaN for a column that has shown more than three.
+An indicator (0, 1) and a genotype (0, 1, 2) both have the step 1. The penalty uses it as a floor
+for the scale of a column whose other values are rare.
+
+Rows come a piece at a time. What has been seen of the columns is an array (3, columns) of their
+lowest, middle and highest value. With fewer than three values the middle is the lowest, and with
+more than three all are NaN.
 """
 
 from __future__ import annotations
@@ -9,6 +13,8 @@ from __future__ import annotations
 import numpy as np
 
 from ridgeformula.core.arrays import Floats, Sparse
+
+_UNEVENNESS = 1e-5  # of the span: what float32 or six printed digits do to evenly spaced values
 
 
 def first_seen(values: Floats) -> Floats:
@@ -22,7 +28,7 @@ def first_seen(values: Floats) -> Floats:
 
 def update(seen: Floats, values: Floats) -> None:
     """Take in more rows (columns, rows)."""
-    at = np.flatnonzero(seen[0] == seen[0])
+    at = np.flatnonzero(~np.isnan(seen[0]))  # the columns that may still have few values
     if not len(at):
         return
     values = values if len(at) == len(values) else values[at]
@@ -32,7 +38,7 @@ def update(seen: Floats, values: Floats) -> None:
         at = at[new]
         values = np.hstack([seen[:, at].T, values[new]])
         low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
-        middle = np.where(values < high, values, low).max(axis=1, keepdims=True)
+        middle = np.where(values < high, values, low).max(axis=1, keepdims=True)  # second highest
         few = ((values == low) | (values == high) | (values == middle)).all(axis=1)
         seen[:, at] = np.where(few, np.hstack([low, middle, high]).T, np.nan)
 
@@ -40,6 +46,7 @@ def update(seen: Floats, values: Floats) -> None:
 def extremes(values: Sparse) -> Floats:
     """The two lowest and two highest values (columns, 4): all that there are, up to four."""
     length, width = values.shape
+    # Zeros are not stored. Add one to each column that has any.
     zero = np.bincount(values.indices, minlength=width) < length
     columns = np.append(values.indices, np.flatnonzero(zero))
     data = np.append(values.data, np.zeros(np.count_nonzero(zero)))
@@ -53,6 +60,7 @@ def extremes(values: Sparse) -> Floats:
 
 
 def merged(first: Floats, second: Floats) -> Floats:
+    """What has been seen in two sets of rows together."""
     seen = np.where(np.isnan(second), np.nan, first)
     update(seen, second.T)
     return seen
@@ -62,5 +70,5 @@ def steps(seen: Floats) -> Floats:
     """Each column's step, or 0 if it is constant or has other values."""
     low, middle, high = seen
     span = high - low
-    three = np.abs(2 * middle - low - high) <= 1e-5 * span  # as float32 and text round them
-    return np.where(middle == low, span, np.where(three, span / 2, 0.0))
+    even = np.abs(2 * middle - low - high) <= _UNEVENNESS * span
+    return np.where(middle == low, span, np.where(even, span / 2, 0.0))

@@ -1,7 +1,12 @@
 """The mean of the training rows' predictors, once some columns are set to given values.
 
-A term is a product of variables. Those that are set come out of the mean, and the mean of the
-others is usually among the moments of the fit. So most terms need no rows at all.
+A term is a product of variables. Call a variable fixed if all its columns are set, and free if not.
+The fixed ones are the same in every row, so ``mean(fixed * free) = fixed * mean(free)``.
+
+With g set in ``y ~ g * u``, the mean of g:u is g's dummies times the mean of u, which is among the
+moments of the fit. So most terms need no rows at all. The rows are read once if no term tells the
+mean of the free variables, and for each setting if one of them uses a set column, as ``I(u * v)``
+does when u is set.
 """
 
 from __future__ import annotations
@@ -87,10 +92,8 @@ def _part(design: DesignSpec, product: Subterm, places: list[int]) -> DesignSpec
     """A design whose only term is the product of some of a term's variables."""
     variables = [product.variables[at] for at in places]
     contrasts, widths = [product.contrasts[i] for i in places], [product.widths[i] for i in places]
-    piece, inputs = (
-        Subterm(product.term, list(range(len(places))), contrasts, widths),
-        _inputs(design, variables),
-    )
+    piece = Subterm(product.term, list(range(len(places))), contrasts, widths)
+    inputs = _inputs(design, variables)
     return replace(
         design,
         variables=[design.variables[at] for at in variables],
@@ -108,15 +111,16 @@ def _block(
     tables: Callable[[str], Tables],
     product: Subterm,
 ) -> Block:
+    """``fixed * mean(free)`` for one term."""
     inputs, given = [_inputs(design, [at]) for at in product.variables], set(settings.columns)
     fixed = [at for at, names in enumerate(inputs) if names <= given]
     free = [at for at in range(len(inputs)) if at not in fixed]
-    rest: Floats = np.ones((1, 1))
+    free_mean: Floats = np.ones((1, 1))
     if free:
         part = _part(design, product, free)
         shared = [name for name in part.columns if name in given]  # as u is in I(u * v)
         known = None if shared else _known_mean(design, means, product, free)
-        rest = _mean(part, settings[shared], tables(product.term)) if known is None else known
+        free_mean = _mean(part, settings[shared], tables(product.term)) if known is None else known
     own = _part(design, product, fixed)
     batch = assemble(own, read_new(own, settings), False) if fixed else None
 
@@ -127,7 +131,7 @@ def _block(
     def block(at: slice) -> Floats:
         count = at.stop - at.start
         values = np.ones((1, count)) if batch is None else batch.read(at)[1:]
-        others = rest if rest.shape[1] == 1 else rest[:, at]
+        others = free_mean if free_mean.shape[1] == 1 else free_mean[:, at]
         both = values.reshape(*shape(fixed), count) * others.reshape(*shape(free), -1)
         both = both.reshape(-1, count)
         return both if product.skipped is None else np.delete(both, product.skipped, axis=0)
@@ -139,10 +143,8 @@ def _known_mean(
     design: DesignSpec, means: Floats, product: Subterm, free: list[int]
 ) -> Floats | None:
     """The mean (columns, 1) of a product of variables, if a term of the design tells it."""
-    variables, contrasts = (
-        [product.variables[i] for i in free],
-        [product.contrasts[i] for i in free],
-    )
+    variables = [product.variables[i] for i in free]
+    contrasts = [product.contrasts[i] for i in free]
     for piece, _, first in design.positions:
         if isinstance(piece, PlainColumns) or not set(variables) <= set(piece.variables):
             continue
@@ -155,6 +157,7 @@ def _known_mean(
             order = [piece.variables.index(at) for at in [*variables, *codings]]
             table = found.reshape(piece.widths, order="F").transpose(order)
             return table.sum(axis=tuple(range(len(free), len(order)))).reshape(-1, 1, order="F")
+        # A factor's main effect tells the shares of its levels, and so its mean in any coding.
         coded, wanted = piece.contrasts[0], contrasts[0]
         if len(piece.variables) == 1 and coded is not None and wanted is not None:
             shares = _shares(coded, piece.skipped, found)
@@ -185,11 +188,11 @@ def _shares(contrast: Contrast, skipped: int | None, means: Floats) -> Floats | 
 
 def _mean(design: DesignSpec, settings: pd.DataFrame, tables: Tables) -> Floats:
     """The mean (columns, settings) of a design's columns over the rows; one if nothing is set."""
-    if not settings.shape[1]:
+    if settings.shape[1]:
+        sums = tables.fold(partial(_sums_when_set, design, settings), operator.add)
+    else:
         sums = tables.fold(partial(_sums, design), operator.add)[:, None]
-        return sums[1:] / sums[0]
-    sums = tables.fold(partial(_sums_when_set, design, settings), operator.add)
-    return sums[1:] / sums[0]
+    return sums[1:] / sums[0]  # the sum of the column of ones is the total weight
 
 
 def _sums(design: DesignSpec, table: Table) -> Floats:
@@ -202,6 +205,7 @@ def _sums(design: DesignSpec, table: Table) -> Floats:
 
 
 def _sums_when_set(design: DesignSpec, settings: pd.DataFrame, table: Table) -> Floats:
+    """`_sums` (columns, settings), with each setting in turn written into every row."""
     sums = np.zeros((design.width, len(settings)))
     if not len(table):
         return sums
@@ -211,9 +215,8 @@ def _sums_when_set(design: DesignSpec, settings: pd.DataFrame, table: Table) -> 
     for name in design.orders.keys() & given.labels.keys():
         ordered = categorical(given.labels[name], levels=design.orders[name])
         given.labels[name] = replace(ordered, kind="ordered")
-    numeric = [
-        name for name in design.columns if name in (given if name in settings else table).where
-    ]
+    origins = {name: given if name in settings else table for name in design.columns}
+    numeric = [name for name, origin in origins.items() if name in origin.where]
     numbers = np.empty((len(numeric), len(table)))
     where = {name: at for at, name in enumerate(numeric)}
     for name in where.keys() & names:

@@ -23,6 +23,7 @@ from ridgeformula.errors import RidgeError, brief
 
 FORMAT, VERSION = "ridgeformula", 2
 DOCUMENT = "results.json"
+_MOST_EXPANSION = 1000  # files are saved uncompressed; one that unpacks to more could fill memory
 
 # The values that JSON lacks: their class, their plain parts, and how to rebuild one.
 _VALUES: dict[str, tuple[type, Callable[[Any], list[Any]], Callable[..., Any]]] = {
@@ -51,6 +52,7 @@ def writable(path: str | os.PathLike[str]) -> Path:
     if target.is_dir():
         raise IsADirectoryError(errno.EISDIR, "This is a folder. Name a file in it", str(target))
     for what, place in (("file", target), ("file's folder", target.parent)):
+        # 0o222 are the write bits. They are checked too, since os.access lets root write anywhere.
         if place.exists() and not (place.stat().st_mode & 0o222 and os.access(place, os.W_OK)):
             message = f"This {what} is read-only. Save elsewhere, or make it writable"
             raise PermissionError(errno.EACCES, message, str(target))
@@ -110,7 +112,7 @@ def read(file: IO[bytes], name: str) -> tuple[int, Any, bool]:
     """The file's version, its content, and whether its checksum is right."""
     with zipfile.ZipFile(file) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > 1000 * os.fstat(file.fileno()).st_size:
+        if unpacked > _MOST_EXPANSION * os.fstat(file.fileno()).st_size:
             raise Damage("it unpacks to far more than its size")
         document = json.loads(archive.read(DOCUMENT))
         version = document["version"]

@@ -12,7 +12,7 @@ from ridgeformula.storage.archive import Damage
 
 T = TypeVar("T")
 LARGEST = float(np.finfo(float).max)  # as a limit, it excludes only inf
-POSITIVE = float(np.finfo(float).smallest_subnormal)
+POSITIVE = float(np.finfo(float).smallest_subnormal)  # as a lower limit, it excludes 0
 
 
 class Field:
@@ -68,9 +68,8 @@ class Field:
 
     def number(self, least: float = -LARGEST, most: float = LARGEST, nan: bool = False) -> float:
         self.require(type(self.value) in (int, float), "is not a number")
-        self.require(
-            least <= self.value <= most or (nan and np.isnan(self.value)), "is out of range"
-        )
+        inside = least <= self.value <= most
+        self.require(inside or (nan and np.isnan(self.value)), "is out of range")
         return float(self.value)
 
     def floats(

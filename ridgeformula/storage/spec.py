@@ -55,6 +55,7 @@ def _spelling(expression: Expression) -> str:
     """What it computes, in a formula's words. After an upgrade, that can differ from its name."""
     words = []
     for kind, text in lex(expression.source):
+        # In the source, _0, _1, ... stand for the input columns, perhaps with an attribute.
         found = re.fullmatch(r"_(\d+)(\..*)?", text) if kind == "name" else None
         if found and int(found[1]) < len(expression.inputs):
             column = expression.inputs[int(found[1])][0]
