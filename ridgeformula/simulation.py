@@ -148,7 +148,7 @@ def factorial_study(
             seed, unavoidable = int(generator.integers(2**63)), squares(y[n:] - signal[n:])
             for label, options in arguments.items():
                 with showing(False):
-                    fit = model._procedure(**options).run(model._problem, seed).fit
+                    fit = model._procedure(**options).run(model._problem, seed).solve()
                 error = squares(y[n:] - Predictor.of(model._design, fit)(x[n:]).to_numpy())
                 msep = error / (_N_TEST * y[n:].var(ddof=1))
                 runs.append((run, *codes, label, fit.k, msep, np.log(error / unavoidable)))
