@@ -18,7 +18,6 @@ Kind = Literal["text", "boolean", "date", "number", "category", "ordered"]
 MAX_LEVELS = 10_000
 
 _DATES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
-_KINDS_BY_DTYPE: dict[str, Kind] = {"M": "date", "m": "date"}
 
 
 @dataclass(frozen=True)
@@ -103,20 +102,14 @@ def as_labels(column: Any, name: str) -> Labels:
             ) from None
         values, kind = pd.Index(found.tolist(), tupleize_cols=False), None
     if values.dtype.kind in "OU":
-        blank = np.array(
-            [isinstance(value, str) and not value.strip() for value in values.tolist()]
-        )
+        blank = np.array([isinstance(v, str) and not v.strip() for v in values.tolist()])
         if blank.any():
             codes = np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)[codes]
             values = values[~blank]
-    if (
-        kind is None
-        and not len(values)
-        and column.dtype != object
-        and column.dtype.kind not in "iuf"
-    ):
+    has_own_dtype = column.dtype != object and column.dtype.kind not in "iuf"
+    if kind is None and not len(values) and has_own_dtype:
         # With no value to look at, as in the empty preview of a Dask frame, go by the dtype.
-        kind = _KINDS_BY_DTYPE.get(column.dtype.kind, "category")
+        kind = "date" if column.dtype.kind in "Mm" else "category"
         kind = "text" if pd.api.types.is_string_dtype(column.dtype) else kind
     return Labels(codes, values, kind or _kind(values))
 
@@ -127,11 +120,8 @@ def _kind(values: pd.Index) -> Kind:
         return "boolean"
     if inferred in _DATES:
         return "date"
-    return (
-        "number"
-        if values.dtype.kind in "iuf" or all(isinstance(v, Number) for v in values)
-        else "text"
-    )
+    is_numeric = values.dtype.kind in "iuf" or all(isinstance(v, Number) for v in values)
+    return "number" if is_numeric else "text"
 
 
 def _floats(labels: Labels) -> Floats:

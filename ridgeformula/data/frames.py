@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ridgeformula.data.guesses import unknown_column
+from ridgeformula.data.headers import unknown_column
 from ridgeformula.errors import RidgeError, brief, listing
 
 
@@ -22,7 +22,7 @@ def has_index(data: object) -> bool:
     return any(isinstance(part, pd.DataFrame | pd.Series) for part in parts)
 
 
-def is_columnar(data: object) -> bool:
+def _is_columnar(data: object) -> bool:
     """Whether this is a polars or Arrow table, from which some columns can be converted alone."""
     return _library(data) in ("polars", "pyarrow") and all(
         hasattr(data, member) for member in ("schema", "to_pandas")
@@ -68,7 +68,7 @@ def as_frame(data: Any, name: str = "data", columns: Collection[str] = ()) -> pd
         return data
     if isinstance(data, pd.Series):
         return data.to_frame().T
-    if is_columnar(data):
+    if _is_columnar(data):
         return _from_columnar(data, columns)
     if hasattr(data, "to_pandas"):
         return pd.DataFrame(data.to_pandas())
@@ -81,13 +81,17 @@ def as_frame(data: Any, name: str = "data", columns: Collection[str] = ()) -> pd
         )
     try:
         if isinstance(data, Mapping):
-            one_row = not any(map(pd.api.types.is_list_like, data.values()))
-            if one_row:
+            if not any(map(pd.api.types.is_list_like, data.values())):
                 return pd.DataFrame([data])
             return pd.DataFrame({key: _in_pandas(values) for key, values in data.items()})
         return pd.DataFrame(data)
     except (ValueError, TypeError) as error:
         raise RidgeError(f"The columns of {name} do not make a table: {error}.") from None
+
+
+def as_table(data: Any) -> Any:
+    """Something with `column_names`. Dask, polars and Arrow wait until the columns are chosen."""
+    return data if is_dask(data) or _is_columnar(data) else as_frame(data)
 
 
 def _in_pandas(values: Any) -> Any:
@@ -99,16 +103,14 @@ def _in_pandas(values: Any) -> Any:
 
 def column_names(frame: Any) -> list[str]:
     """Column labels as a formula writes them: the integer 0 is `0`."""
-    if is_columnar(frame):
+    if _is_columnar(frame):
         if _library(frame) == "polars":
             return list(frame.columns)
         index = _arrow_index(frame)
         return [name for name in frame.schema.names if name not in index]
-    labels: list[Any] = (
-        np.asarray(frame.columns).tolist()
-        if frame.columns.dtype.kind == "O"
-        else frame.columns.tolist()
-    )
+    # NumPy lists text faster than pandas does, but it would turn dates into integers.
+    columns = np.asarray(frame.columns) if frame.columns.dtype.kind == "O" else frame.columns
+    labels: list[Any] = columns.tolist()
     return labels if set(map(type, labels)) == {str} else list(map(str, labels))
 
 
@@ -131,26 +133,24 @@ def positions(names: list[str], wanted: Collection[str], frame: Any = None) -> l
 
 def align(values: Any, index: pd.Index, name: str) -> pd.Series:
     """One value for each row of a table. A Series is matched by label, the rest by position."""
-    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
-        values = values.iloc[:, 0]
-    if isinstance(values, pd.Series):
-        if values.index.equals(index):
-            return values
-        if values.index.is_unique and index.isin(values.index).all():
-            return values.reindex(index)
-        stray = index[~index.isin(values.index)]
-        cause = f"has no row {brief(stray[0])}" if len(stray) else "repeats labels in another order"
-        raise RidgeError(
-            f"The index of {name} {cause}, so it cannot be matched with the table's. Give both "
-            f"the same index, or pass {name}.to_numpy() to match by position."
-        )
     series = as_series(values, name)
-    if len(series) != len(index):
-        raise RidgeError(
-            f"{name} has {len(series):,} values and the table {len(index):,} rows. "
-            "Give one value for each row."
-        )
-    return series.set_axis(index)
+    if not isinstance(values, pd.Series | pd.DataFrame):
+        if len(series) != len(index):
+            raise RidgeError(
+                f"{name} has {len(series):,} values and the table {len(index):,} rows. "
+                "Give one value for each row."
+            )
+        return series.set_axis(index)
+    if series.index.equals(index):
+        return series
+    stray = index[~index.isin(series.index)]
+    if series.index.is_unique and not len(stray):
+        return series.reindex(index)
+    cause = f"has no row {brief(stray[0])}" if len(stray) else "repeats labels in another order"
+    raise RidgeError(
+        f"The index of {name} {cause}, so it cannot be matched with the table's. Give both "
+        f"the same index, or pass {name}.to_numpy() to match by position."
+    )
 
 
 def as_series(values: Any, name: str) -> pd.Series:

@@ -17,15 +17,15 @@ from ridgeformula.errors import RidgeError
 T = TypeVar("T")
 
 ROLES = ("weights", "groups", "time")
-_FAN_IN = 8
+_FAN_IN = 8  # results that one task merges
 
 
 @dataclass(frozen=True)
 class Partitions:
     """Tables that are read where their partitions are, and never gathered."""
 
-    frame: Any  # the columns that the model uses
-    read: Callable[[pd.DataFrame, dict[str, pd.Series], int], Table]
+    frame: Any  # the columns that the model uses, and its roles as "(weights)" and so on
+    read: Callable[[pd.DataFrame], Table]
     preview: Table
 
     def fold(self, function: Callable[[Table], T], combine: Callable[[T, T], T]) -> T:
@@ -47,16 +47,22 @@ class Partitions:
 def _apply(
     function: Callable[[Table], T], read: Callable[..., Table], part: pd.DataFrame, number: int
 ) -> T:
-    return function(read(part, _roles(part), number))
+    return function(replace(read(part), number=number))
 
 
-def _roles(part: pd.DataFrame) -> dict[str, pd.Series]:
-    return {role: part[f"({role})"] for role in ROLES if f"({role})" in part}
+def roles_in(frame: Any) -> dict[str, Any]:
+    """The weights, groups and times that `partitioned` has put beside a frame's columns."""
+    return {role: frame[f"({role})"] for role in ROLES if f"({role})" in frame.columns}
+
+
+def _read(read: Callable[..., Table], columns: list[str], part: pd.DataFrame) -> Table:
+    return read([(part, columns)], roles=roles_in(part), whole=False)
 
 
 def partitioned(
     frame: Any, columns: list[str], roles: dict[str, Any], subset: Any, read: Callable[..., Table]
 ) -> Partitions:
+    """`read` is `read_table` with the model's options. No row is read yet."""
     names = column_names(frame)
     roles = {
         role: frame[frame.columns[positions(names, [str(value)])[0]]]
@@ -64,22 +70,23 @@ def partitioned(
         else value
         for role, value in roles.items()
     }
-    for name, value in (*roles.items(), ("subset", subset)):
-        if value is not None and not is_dask(value):
+    beside = roles if subset is None else {**roles, "subset": subset}
+    for name, value in beside.items():
+        if not is_dask(value):
             raise RidgeError(f"With a Dask DataFrame, {name} must be a Dask Series of that frame.")
     if subset is not None and not pd.api.types.is_bool_dtype(subset.dtype):
         raise RidgeError("With a Dask DataFrame, subset must hold a boolean for each row.")
     used = frame[list(frame.columns[positions(names, columns)])]
-    beside = roles if subset is None else {**roles, "subset": subset}
     if beside:
-        meta = _joined(list(beside), used._meta, *(value._meta for value in beside.values()))
-        parts = [_partitioned_like(used, value, name) for name, value in beside.items()]
         join = partial(_joined, list(beside))
+        meta = join(used._meta, *(value._meta for value in beside.values()))
+        parts = [_partitioned_like(used, value, name) for name, value in beside.items()]
         used = used.map_partitions(
             join, *parts, meta=meta, enforce_metadata=False, align_dataframes=False
         )
     empty = pd.DataFrame({name: pd.Series(dtype=dtype) for name, dtype in used.dtypes.items()})
-    preview = read(empty, _roles(empty), 0)
+    read = partial(_read, read, columns)
+    preview = read(empty)
     # An empty column of objects may stand for numbers or text. The survey of the rows decides.
     objects = {str(name) for name, dtype in used.dtypes.items() if dtype == object}  # noqa: E721
     where = {name: at for name, at in preview.where.items() if name not in objects}

@@ -13,8 +13,9 @@ import pandas as pd
 from ridgeformula.core.arrays import Bools, Floats, Sparse, chunks
 from ridgeformula.data.columns import Labels, as_labels, as_numbers, convert, is_plain
 from ridgeformula.data.frames import column_names, positions
-from ridgeformula.data.guesses import Ending, not_numbers
+from ridgeformula.data.guesses import not_numbers
 from ridgeformula.data.sparse import is_sparse, sparse_matrix
+from ridgeformula.data.totals import ColumnTotals
 from ridgeformula.errors import DroppedRowsWarning, RidgeError, brief, warn
 
 
@@ -26,17 +27,16 @@ class Tally:
     incomplete: int = 0
     weightless: int = 0
     missing: Counter[str] = field(default_factory=Counter)  # by column or term
-    ending: Ending | None = None  # what it takes to see whether the last row holds totals
+    ending: ColumnTotals | None = None  # what it takes to see whether the last row holds totals
 
     def __add__(self, other: Tally) -> Tally:
+        both = self.ending and other.ending and self.ending + other.ending
         return Tally(
             self.given + other.given,
             self.incomplete + other.incomplete,
             self.weightless + other.weightless,
             self.missing + other.missing,
-            self.ending + other.ending
-            if self.ending and other.ending
-            else self.ending or other.ending,
+            both or self.ending or other.ending,
         )
 
     def check(self) -> None:
@@ -89,6 +89,10 @@ class Table:
             return np.isnan(self.numeric(name, ""))
         return self.labels[name].codes < 0
 
+    def kind(self, name: str) -> str:
+        """The kind of a column's values, whether or not they are declared as categories."""
+        return "number" if name in self.where else self.labels[name].value_kind
+
     def series(self, function: Callable[[Table], Floats]) -> pd.Series:
         return pd.Series(function(self), self.index, copy=False)
 
@@ -110,9 +114,9 @@ class TermGaps(NamedTuple):
 
 
 def require_numbers(column: Floats | Labels, name: str, index: pd.Index, role: str) -> Floats:
-    numbers = as_numbers(column) if isinstance(column, Labels) else column
-    if numbers is None:
-        assert isinstance(column, Labels)
+    if not isinstance(column, Labels):
+        return column
+    if (numbers := as_numbers(column)) is None:
         raise not_numbers(name, column, index, role)
     return numbers
 
@@ -127,19 +131,19 @@ def read_table(
     computed: TermGaps | None = None,
     check_data: bool = False,
     whole: bool = True,
-    known_names: list[str] | None = None,
 ) -> Table:
     """Copy the named columns of each frame. The frames, `roles` and `subset` share their rows.
 
     `roles` holds the "weights", "groups" and "time" that the model has.
     `missing` is the option of a model, or None for rows that are only predicted.
-    `whole` is False for a partition. `known_names` are the first frame's, which are slow to list.
+    `whole` is False for a partition.
     """
     index = parts[0][0].index
+    # First find the columns, so that one array can be set aside for all the dense numbers.
     located: list[tuple[Any, ...]] = []
     sparse: dict[str, Any] = {}
     for frame, wanted in parts:
-        names = known_names if known_names and not located else column_names(frame)
+        names = column_names(frame)
         dtypes = frame.dtypes.to_numpy().tolist()
         found = positions(names, wanted, frame)
         # Hashing a dtype is slow, and most wide tables have only one.
@@ -154,6 +158,7 @@ def read_table(
     labels: dict[str, Labels] = {}
     integers: set[str] = set()
     precision: dict[str, float] = {}
+    # Then copy: plain numbers as a block, and columns of any other dtype one by one.
     for frame, names, dtypes, kinds, found in located:
         odd = {dtype for dtype in kinds if not is_plain(dtype)}
         plain = [at for at in found if dtypes[at] not in odd] if odd else found
@@ -162,9 +167,7 @@ def read_table(
             numbers = frame.to_numpy(float, copy=True).T  # one copy, where blocks would take two
         else:
             _copy_block(frame, plain, numbers[len(where) : len(where) + len(plain)])
-        where.update(
-            zip(map(names.__getitem__, plain), range(len(where), len(numbers)), strict=False)
-        )
+        where |= {names[at]: row for row, at in enumerate(plain, len(where))}
         for dtype in kinds:
             if dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8:
                 eps = float(np.finfo(f"f{dtype.itemsize}").eps)
@@ -184,14 +187,13 @@ def read_table(
                 labels[name] = as_labels(frame.iloc[:, at], name)
             if dtypes[at].kind in "iu":
                 integers.add(name)
-    keys = dict(roles or {})
+    keys = {role: column.copy() for role, column in (roles or {}).items()}
     w = None
     if (weights := keys.pop("weights", None)) is not None:
         w = require_numbers(convert(weights, "weights"), "weights", index, "The weights").copy()
     numbers = numbers[: len(where)]
     where.update((name, at) for at, name in enumerate(sparse, len(numbers)))
     matrix = sparse_matrix(list(sparse.values())) if sparse else None
-    keys = {role: labels.copy() for role, labels in keys.items()}
     table = Table(
         numbers,
         where,
@@ -213,21 +215,16 @@ def _copy_block(frame: pd.DataFrame, columns: list[int], out: Floats) -> None:
         return
     if len(frame) > 20_000 and frame.iloc[:, columns[0]].to_numpy().flags.c_contiguous:
         for row, at in zip(out, columns, strict=True):  # long columns need no help from pandas
-            column = frame.iloc[:, at]
-            row[:] = (
-                column.to_numpy()
-                if isinstance(column.dtype, np.dtype)
-                else column.to_numpy(float, na_value=np.nan)
-            )
+            row[:] = frame.iloc[:, at].to_numpy(float, na_value=np.nan)
         return
     whole = len(columns) == frame.shape[1]
     for rows in chunks(len(frame), len(columns) // 8, least=1024):
         part = frame if rows.stop - rows.start == len(frame) else frame.iloc[rows]
         part = part if whole else part.take(columns, axis=1)
         values = part.to_numpy()
-        out[:, rows] = (
-            part.to_numpy(float, na_value=np.nan) if values.dtype == object else values
-        ).T
+        if values.dtype == object:  # nullable columns, with pd.NA
+            values = part.to_numpy(float, na_value=np.nan)
+        out[:, rows] = values.T
 
 
 def _usable_rows(
@@ -235,6 +232,7 @@ def _usable_rows(
 ) -> Table:
     """Drop rows that are outside the subset, incomplete or weightless. Refuse infinite values."""
     numbers, index = table.numbers, table.index
+    # A column with a finite sum has no NaN and no inf. Only the others need a look at each row.
     with np.errstate(invalid="ignore", over="ignore"):
         unsure = np.flatnonzero(~np.isfinite(numbers @ np.ones(len(table))))
     if table.sparse is not None:
@@ -270,7 +268,7 @@ def _usable_rows(
     count, ending = int(keep.sum()), None
     if table.check_data and count:
         end = len(keep) - int(keep[::-1].argmax())
-        ending = Ending.of(numbers[:, :end], table.where, index[end - 1], whole)
+        ending = ColumnTotals.of(numbers[:, :end], table.where, index[end - 1], whole)
     tally = Tally(given, given - complete, complete - count, +counts, ending)
     if count < len(table):
         for column in numbers:  # in place, so that the table is never held twice

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
 from math import prod
 from typing import Any, cast
 
@@ -15,8 +14,9 @@ from ridgeformula.core.arrays import Floats, Ints, Sparse
 from ridgeformula.core.batch import Batch
 from ridgeformula.data.columns import Labels
 from ridgeformula.data.table import Table, read_table, require_numbers
+from ridgeformula.design import spec
 from ridgeformula.design.contrasts import Dummies, columns, sparse_columns
-from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm, Variable, declared_factors
+from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm, Variable
 from ridgeformula.errors import RidgeError, brief, listing
 from ridgeformula.formula.evaluation import evaluate
 from ridgeformula.formula.factors import categorical
@@ -30,16 +30,14 @@ _WAS_NUMERIC = "A predictor that was numeric in the fit"
 
 def read_new(design: DesignSpec, frame: pd.DataFrame) -> Table:
     """The complete rows of new data, with each column of the kind that it was in the fit."""
-    factors = declared_factors([variable.operand for variable in design.variables])
+    factors = spec.declared_factors([variable.operand for variable in design.variables])
     factors |= {v.operand for v in design.variables if isinstance(v.operand, str) and v.levels}
     operands = [variable.operand for variable in design.variables + design.offsets]
-    plain = (
-        name for piece in design.pieces if isinstance(piece, PlainColumns) for name in piece.columns
-    )
-    gaps = term_gaps(expressions(operands), chain(plain, operands), design.scope)
+    terms = [*spec.plain_columns(design.pieces), *operands]
+    gaps = term_gaps(expressions(operands), terms, design.scope)
     table = read_table([(frame, design.columns)], factors, computed=gaps)
     for name, kind in design.kinds.items() if len(table) else ():
-        found = "number" if name in table.where else table.labels[name].value_kind
+        found = table.kind(name)
         if kind == "number":
             table.numeric(name, _WAS_NUMERIC)
         elif _STANDS_FOR.get(found, found) != _STANDS_FOR.get(kind, kind):
@@ -64,27 +62,17 @@ def assemble(
     """
     responses = design.responses if response else []
     plain = [v.operand for v in responses if v.operand in table.where and not design.offsets]
-    # Responses that are plain columns are copied like any others.
-    pieces = (
-        [*design.pieces, PlainColumns(plain)]
-        if plain and len(plain) == len(responses)
-        else design.pieces
-    )
-    computed = [] if len(pieces) > len(design.pieces) else responses
+    pieces, computed = design.pieces, responses
+    if plain and len(plain) == len(responses):  # then they are copied like any other columns
+        pieces, computed = [*pieces, PlainColumns(plain)], []
     table = _with_numbers(table, pieces)
-    found = [
-        _positions(piece, table) if isinstance(piece, PlainColumns) else None for piece in pieces
-    ]
+    found = [_positions(p, table) if isinstance(p, PlainColumns) else None for p in pieces]
     width = design.width + len(responses)
 
     def blocks(rows: Any, sparse: bool) -> Iterator[Floats | Sparse]:
         """Arrays (columns, rows), or sparse matrices (rows, columns)."""
         whole = isinstance(rows, slice) and rows.stop - rows.start == len(table)
-        simple = isinstance(rows, slice) and not (
-            design.variables or computed or table.sparse is not None
-        )
-        part = table if whole or simple else table.take(rows)
-        numbers = table.numbers[:, rows] if simple else part.numbers
+        part = table if whole else table.take(rows)
         values = [
             level_codes(design, at, part, (unseen or {}).get(at))
             if variable.levels is not None
@@ -95,9 +83,9 @@ def assemble(
             if isinstance(piece, Subterm):
                 yield (_multiply_sparse if sparse else _multiply)(piece, values)
             elif part.sparse is None:
-                yield numbers[at]
+                yield part.numbers[at]
             else:
-                block = _beside([numbers, part.sparse])[:, at]
+                block = _beside([part.numbers, part.sparse])[:, at]
                 yield block if sparse else block.toarray().T
         for variable in computed:
             y = _numbers(design, variable, part, "The response")
@@ -125,17 +113,13 @@ def assemble(
 
 def _with_numbers(table: Table, pieces: list[PlainColumns | Subterm]) -> Table:
     """With a numeric form of the plain columns that came as booleans or as numeric categories."""
-    if not table.labels:
-        return table
-    runs = (piece.columns for piece in pieces if isinstance(piece, PlainColumns))
-    names = [name for run in runs for name in run if name not in table.where]
+    names = [name for name in spec.plain_columns(pieces) if name not in table.where]
     if not names:
         return table
     numbers = np.vstack([*(table.numeric(name, _WAS_NUMERIC) for name in names), table.numbers])
     where = {name: at + len(names) for name, at in table.where.items()}
-    return replace(
-        table, numbers=numbers, where=where | {name: at for at, name in enumerate(names)}
-    )
+    where |= {name: at for at, name in enumerate(names)}
+    return replace(table, numbers=numbers, where=where)
 
 
 def _positions(run: PlainColumns, table: Table) -> slice | Ints:
@@ -145,6 +129,7 @@ def _positions(run: PlainColumns, table: Table) -> slice | Ints:
 
 
 def _mostly_zeros(design: DesignSpec, table: Table) -> bool:
+    """Whether most columns came sparse, or are dummies of a term with over 15 cells."""
     thin = 0 if table.sparse is None else table.sparse.shape[1]
     for piece in design.pieces:
         if isinstance(piece, Subterm):
@@ -209,6 +194,7 @@ def level_codes(design: DesignSpec, at: int, table: Table, unseen: int | None) -
 
 
 def _multiply(product: Subterm, values: list[Any]) -> Floats:
+    """A subterm's (columns, rows), from each variable's numbers or level codes."""
     result = None
     for at, contrast in zip(product.variables, product.contrasts, strict=True):
         block = values[at] if contrast is None else columns(contrast, values[at])
@@ -218,6 +204,7 @@ def _multiply(product: Subterm, values: list[Any]) -> Floats:
 
 
 def _multiply_sparse(product: Subterm, values: list[Any]) -> Sparse:
+    """`_multiply`, transposed and sparse: the Kronecker product of the blocks, row by row."""
     from scipy.sparse import csr_array
 
     result = None

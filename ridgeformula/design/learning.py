@@ -6,30 +6,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import filterfalse
 
-from ridgeformula.data.guesses import (
-    header_faults,
-    misread,
-    misread_input,
-    refuse,
-    unlikely_factor,
-    warn_of_stray_label,
-)
+from ridgeformula.data import guesses
+from ridgeformula.data.headers import header_faults
 from ridgeformula.data.table import Table, Tally
-from ridgeformula.design.coding import code
+from ridgeformula.design.coding import code, with_intercept
 from ridgeformula.design.spec import DesignSpec, Variable, declared_factors
-from ridgeformula.design.survey import Finding, Tables, as_variable, survey
+from ridgeformula.design.survey import Profile, Tables, as_variable, survey
 from ridgeformula.errors import RidgeError
 from ridgeformula.formula.expression import Expression, Operand, parse_operand
 from ridgeformula.formula.functions import FACTOR_HELPERS
 from ridgeformula.formula.parsing import Formula, expressions
 from ridgeformula.formula.scope import Scope, written
 from ridgeformula.formula.tokens import Token
-from ridgeformula.formula.transforms import State
 
-Found = dict[Operand, tuple[list[State], Finding]]
+Found = dict[Operand, Profile]  # lacks the plain numeric columns, which need no survey
 
 
 def learn_design(formula: Formula, tables: Tables, scope: Scope) -> DesignSpec:
+    """Survey the operands, refuse a table that looks misread, and code the terms."""
     preview = tables.preview
     formula = _declared_once(formula, preview)
     operands = _coded(formula, preview)
@@ -39,33 +33,31 @@ def learn_design(formula: Formula, tables: Tables, scope: Scope) -> DesignSpec:
         formula = replace(formula.substituted(dated), aliases=formula.aliases | shown)
         operands = _coded(formula, preview)
         found = _surveyed(formula, operands, tables, scope, found)
-    surveyed = [found.get(factor, ([], Finding(1))) for factor in operands]
+    profiles = {factor: found.get(factor, Profile(width=1)) for factor in operands}
     if preview.check_data:
         if faults := list(filter(None, _faults(formula, preview, found, operands))):
-            refuse([*_misread_outcomes(formula, found), *faults])
-        for factor, (_, finding) in zip(operands, surveyed, strict=True):
-            if isinstance(factor, str) and finding.census:
-                warn_of_stray_label(factor, finding.census)
-    variables = [
-        as_variable(factor, *result, preview.check_data)
-        for factor, result in zip(operands, surveyed, strict=True)
-    ]
-    coding = code(formula, variables, [finding for _, finding in surveyed], len(preview))
+            guesses.refuse([*_misread_outcomes(formula, found), *faults])
+        for factor, profile in profiles.items():
+            if isinstance(factor, str) and profile.frequencies:
+                guesses.warn_of_stray_label(factor, profile.frequencies)
+    variables = [as_variable(*item, preview.check_data) for item in profiles.items()]
+    pieces, names = code(formula, variables, list(profiles.values()), len(preview))
+    pieces, anchor, constant = with_intercept(pieces, len(names), formula.intercept)
     responses = [_one_column(operand, found, "response") for operand in formula.responses]
     offsets = [_one_column(operand, found, "offset") for operand in formula.offsets]
-    computed = [found[expression][1] for expression in expressions(operands + formula.offsets)]
+    computed = [found[expression] for expression in expressions(operands + formula.offsets)]
     return DesignSpec(
         formula=formula.text,
         responses=responses,
         response_names=list(map(formula.name, formula.responses)),
         offsets=offsets,
         variables=variables,
-        pieces=coding.pieces,
-        names=coding.names,
-        anchor=coding.anchor,
-        constant=coding.constant,
-        kinds={name: kind for finding in computed for name, kind in finding.kinds.items()},
-        orders={name: order for finding in computed for name, order in finding.orders.items()},
+        pieces=pieces,
+        names=names,
+        anchor=anchor,
+        constant=constant,
+        kinds={name: kind for profile in computed for name, kind in profile.kinds.items()},
+        orders={name: order for profile in computed for name, order in profile.orders.items()},
         scope=scope,
     )
 
@@ -85,7 +77,7 @@ def _surveyed(
     found = survey(unknown, tables, scope)
     if unknown and not found:
         if preview.check_data:
-            refuse(_faults(formula, preview, {}, []))
+            guesses.refuse(_faults(formula, preview, {}, []))
         tables.fold(lambda table: table.tally, Tally.__add__).check()
     return known | found
 
@@ -104,51 +96,52 @@ def _declared_once(formula: Formula, preview: Table) -> Formula:
 
 def _dates_as_days(formula: Formula, found: Found, check_data: bool) -> dict[Operand, Operand]:
     """I(t) for each date column t that is a term. One that only the dot reaches may be unmeant."""
-    return {
-        name: parse_operand(
-            [Token("name", "I"), Token("op", "("), Token("quoted", name), Token("op", ")")], [name]
-        )
-        for name, (_, finding) in found.items()
-        if isinstance(name, str)
-        and finding.census
-        and finding.census.kind == "date"
-        and (name in formula.named or not check_data)
-    }
+    dates: dict[Operand, Operand] = {}
+    for name, profile in found.items():
+        is_date = profile.frequencies and profile.frequencies.kind == "date"
+        if isinstance(name, str) and is_date and (name in formula.named or not check_data):
+            call = [Token("name", "I"), Token("op", "("), Token("quoted", name), Token("op", ")")]
+            dates[name] = parse_operand(call, [name])
+    return dates
 
 
 def _faults(
     formula: Formula, preview: Table, found: Found, operands: list[Operand]
 ) -> Iterator[str | None]:
     """What suggests that the table was misread."""
-    used = preview.where | preview.labels if preview.labels else preview.where
+    used = preview.where | preview.labels
     yield from header_faults(used, map(str, formula.responses), formula.text)
     declared = declared_factors(operands) - formula.named
     for factor in operands:
-        census = found[factor][1].census if factor in found else None
-        if isinstance(factor, Expression):
-            census = None if any(written(n) in FACTOR_HELPERS for n in factor.names) else census
-            texts = found[factor][1].texts
-            if faults := [fault for item in texts.items() if (fault := misread_input(*item))]:
-                yield from faults
-                continue
-        if census and factor not in declared:
-            yield unlikely_factor(str(factor), census, formula.text is not None)
+        profile = found.get(factor, Profile())
+        inputs = [guesses.misread_input(*item) for item in profile.texts.items()]
+        is_declared = factor in declared or _calls_factor_helper(factor)
+        if any(inputs):
+            yield from inputs
+        elif profile.frequencies and not is_declared:
+            in_formula = formula.text is not None
+            yield guesses.unlikely_factor(str(factor), profile.frequencies, in_formula)
     for operand in expressions(formula.responses + formula.offsets) if found else ():
-        yield from (misread(*item) for item in found[operand][1].texts.items())
+        yield from (guesses.misread(*item) for item in found[operand].texts.items())
+
+
+def _calls_factor_helper(operand: Operand) -> bool:
+    names = operand.names if isinstance(operand, Expression) else ()
+    return any(written(name) in FACTOR_HELPERS for name in names)
 
 
 def _misread_outcomes(formula: Formula, found: Found) -> Iterator[str | None]:
     """Responses and offsets that are text. They are refused in any case, so name them now too."""
     for operand in formula.responses + formula.offsets:
-        census = found[operand][1].census if operand in found else None
-        if census and census.kind == "text":
-            yield misread(str(operand), census, in_formula=False)
+        frequencies = found[operand].frequencies if operand in found else None
+        if frequencies and frequencies.kind == "text":
+            yield guesses.misread(str(operand), frequencies, in_formula=False)
 
 
 def _one_column(operand: Operand, found: Found, role: str) -> Variable:
-    states, finding = found.get(operand, ([], Finding(1)))
+    profile = found.get(operand, Profile(width=1))
     if declared_factors([operand]):
         raise RidgeError(f"The {role} {operand} is a factor. It must be numbers.")
-    if finding.width > 1:
-        raise RidgeError(f"The {role} {operand} has {finding.width} columns. Fit one at a time.")
-    return Variable(operand, states, None)
+    if profile.width > 1:
+        raise RidgeError(f"The {role} {operand} has {profile.width} columns. Fit one at a time.")
+    return Variable(operand, profile.states, None)

@@ -104,21 +104,17 @@ class DesignSpec:
         every = np.arange(len(self.names))
         return every if self.anchor is None else np.delete(every, self.anchor)
 
+    @property
+    def has_intercept_term(self) -> bool:
+        """Whether the intercept is a param of its own, and not a fully coded factor."""
+        coded_in_full = any(isinstance(p, Subterm) and p.skipped is not None for p in self.pieces)
+        return self.anchor is not None and not coded_in_full
+
     @cached_property
     def columns(self) -> list[str]:
         """The table's columns that a prediction needs."""
-        plain = [
-            name
-            for piece in self.pieces
-            if isinstance(piece, PlainColumns)
-            for name in piece.columns
-        ]
-        computed = [
-            name
-            for variable in self.variables + self.offsets
-            for name in columns_of(variable.operand)
-        ]
-        return list(dict.fromkeys(plain + computed))
+        computed = [name for v in self.variables + self.offsets for name in columns_of(v.operand)]
+        return list(dict.fromkeys(plain_columns(self.pieces) + computed))
 
     @cached_property
     def positions(self) -> list[tuple[PlainColumns | Subterm, Ints, int]]:
@@ -136,8 +132,7 @@ class DesignSpec:
     def terms(self) -> dict[str, list[int]]:
         """The positions of each term's columns in `names`."""
         terms: dict[str, list[int]] = {}
-        coded_in_full = any(isinstance(p, Subterm) and p.skipped is not None for p in self.pieces)
-        if self.anchor is not None and not coded_in_full:
+        if self.anchor is not None and self.has_intercept_term:
             terms[self.names[self.anchor]] = [self.anchor]
         for piece, params, _ in self.positions:
             if isinstance(piece, PlainColumns):
@@ -180,6 +175,11 @@ class DesignSpec:
             return rows[:, 1:]
         anchor = (1 - rows[:, 1:] @ self.constant[self.others]) / self.constant[self.anchor]
         return np.insert(rows[:, 1:], self.anchor, anchor, axis=1)
+
+
+def plain_columns(pieces: list[PlainColumns | Subterm]) -> list[str]:
+    """The numeric columns that are terms of their own."""
+    return [name for piece in pieces if isinstance(piece, PlainColumns) for name in piece.columns]
 
 
 def declared_factors(factors: list[Operand]) -> set[str]:

@@ -10,7 +10,8 @@ from typing import Any, Protocol, TypeVar
 
 from ridgeformula.core.arrays import Floats
 from ridgeformula.data.columns import MAX_LEVELS, Labels
-from ridgeformula.data.guesses import Census, warn_of_odd_levels
+from ridgeformula.data.frequencies import Frequencies
+from ridgeformula.data.guesses import warn_of_odd_levels
 from ridgeformula.data.table import Table
 from ridgeformula.design.spec import Variable
 from ridgeformula.errors import ConstantColumnWarning, RidgeError, warn
@@ -44,11 +45,11 @@ class Tables(Protocol):
 
 
 @dataclass(frozen=True)
-class Finding:
-    """What some rows show of a column or an expression."""
+class Profile:
+    """What some rows show of a column or an expression. Those of partitions add up."""
 
     width: int = 0  # if it is numeric
-    census: Census | None = None
+    frequencies: Frequencies | None = None  # if it is not
     order: list[Any] | None = None  # of declared categories
     contrast: Any = None
     unlearnt: tuple[Transform, list[Any]] | None = None  # a transform, and its summaries
@@ -56,21 +57,22 @@ class Finding:
     # one, and the values of those that are text.
     kinds: dict[str, str] = field(default_factory=dict)
     orders: dict[str, list[Any]] = field(default_factory=dict)
-    texts: dict[str, Census] = field(default_factory=dict)
+    texts: dict[str, Frequencies] = field(default_factory=dict)
+    states: list[State] = field(default_factory=list)  # of its transforms, once all are learnt
 
-    def __add__(self, other: Finding) -> Finding:
+    def __add__(self, other: Profile) -> Profile:
         if self.unlearnt and other.unlearnt:
-            return Finding(unlearnt=(self.unlearnt[0], self.unlearnt[1] + other.unlearnt[1]))
+            return Profile(unlearnt=(self.unlearnt[0], self.unlearnt[1] + other.unlearnt[1]))
         for name in self.orders.keys() & other.orders.keys():
             if self.orders[name] != other.orders[name]:
                 raise RidgeError(
                     f"The partitions give {name!r} different categories. Give it one list of them "
                     "with .astype(pd.CategoricalDtype([...], ordered=True))."
                 )
-        both = self if self.census else other
-        if self.census and other.census:
+        both = self if self.frequencies else other
+        if self.frequencies and other.frequencies:
             order = self.order if self.order == other.order else None
-            both = replace(self, census=self.census + other.census, order=order)
+            both = replace(self, frequencies=self.frequencies + other.frequencies, order=order)
         shared = {n: self.texts[n] + other.texts[n] for n in self.texts if n in other.texts}
         return replace(
             both,
@@ -80,21 +82,24 @@ class Finding:
         )
 
 
-def survey(
-    operands: list[Operand], tables: Tables, scope: Scope
-) -> dict[Operand, tuple[list[State], Finding]]:
-    """Look at the operands: one pass over the tables, and one more for each nested transform."""
+def survey(operands: list[Operand], tables: Tables, scope: Scope) -> dict[Operand, Profile]:
+    """Look at the operands: one pass over the tables, and one more for each nested transform.
+
+    Evaluating ``poly(center(x), 2)`` stops at the first transform without a state, and gives its
+    summary of the rows. The state is learnt from all summaries, and the next pass gets further.
+    The result is empty if there are no rows.
+    """
     states: dict[Operand, list[State]] = {operand: [] for operand in operands}
     done = {}
     while pending := [operand for operand in operands if operand not in done]:
-        findings = tables.fold(partial(_look, pending, scope, states), _combine)
-        if not findings:
+        profiles = tables.fold(partial(_look, pending, scope, states), _combine)
+        if not profiles:
             return {}
-        for operand, finding in zip(pending, findings, strict=True):
-            if finding.unlearnt is None:
-                done[operand] = states[operand], finding
+        for operand, profile in zip(pending, profiles, strict=True):
+            if profile.unlearnt is None:
+                done[operand] = replace(profile, states=states[operand])
                 continue
-            transform, summaries = finding.unlearnt
+            transform, summaries = profile.unlearnt
             try:
                 if not summaries:
                     raise ValueError("every value that it would learn from is missing")
@@ -104,38 +109,38 @@ def survey(
     return done
 
 
-def _combine(first: list[Finding], second: list[Finding]) -> list[Finding]:
-    return (
-        [a + b for a, b in zip(first, second, strict=True)] if first and second else first or second
-    )
+def _combine(first: list[Profile], second: list[Profile]) -> list[Profile]:
+    if not (first and second):  # a partition without rows
+        return first or second
+    return [a + b for a, b in zip(first, second, strict=True)]
 
 
 def _look(
     operands: list[Operand], scope: Scope, states: dict[Operand, list[State]], table: Table
-) -> list[Finding]:
+) -> list[Profile]:
     if not len(table):
         return []
     return [_with_inputs(_find(f, table, scope, states[f]), f, table, scope) for f in operands]
 
 
-def _with_inputs(finding: Finding, operand: Operand, table: Table, scope: Scope) -> Finding:
-    if isinstance(operand, str) or finding.unlearnt:
-        return finding
+def _with_inputs(profile: Profile, operand: Operand, table: Table, scope: Scope) -> Profile:
+    if isinstance(operand, str) or profile.unlearnt:
+        return profile
     kinds: dict[str, str] = {}
     orders = {}
     for name, as_factor in operand.inputs:
         if as_factor or table.gaps(name).all():
             continue
-        kinds[name] = "number" if name in table.where else table.labels[name].value_kind
+        kinds[name] = table.kind(name)
         if name not in table.where and table.labels[name].kind == "ordered":
             orders[name] = table.labels[name].values.tolist()
     # Methods and the user's own functions may well be meant for text.
     texts = computed_text(operand, table) if table.check_data and is_rowwise(operand, scope) else []
-    censuses = {name: Census.of(table.labels[name], table.index) for name in texts}
-    return replace(finding, kinds=kinds, orders=orders, texts=censuses)
+    counted = {name: Frequencies.of(table.labels[name], table.index) for name in texts}
+    return replace(profile, kinds=kinds, orders=orders, texts=counted)
 
 
-def _find(operand: Operand, table: Table, scope: Scope, states: list[State]) -> Finding:
+def _find(operand: Operand, table: Table, scope: Scope, states: list[State]) -> Profile:
     if isinstance(operand, Expression):
         with suppress(Unlearnt):
             if not is_rowwise(operand, scope):
@@ -144,35 +149,33 @@ def _find(operand: Operand, table: Table, scope: Scope, states: list[State]) -> 
         with suppress(Unlearnt, RidgeError):
             value = evaluate(operand, table.take(slice(1)), scope, states)
             if not isinstance(value, Labels):
-                return Finding(len(value))
+                return Profile(len(value))
     try:
         value = evaluate(operand, table, scope, states)
     except Unlearnt as stop:
-        return Finding(unlearnt=(stop.args[0], stop.args[1]))
+        return Profile(unlearnt=(stop.args[0], stop.args[1]))
     if not isinstance(value, Labels):
-        return Finding(len(value))
+        return Profile(len(value))
     order = value.values.tolist() if value.is_declared else None
-    return Finding(0, Census.of(value, table.index), order, value.contrast)
+    return Profile(0, Frequencies.of(value, table.index), order, value.contrast)
 
 
-def as_variable(
-    operand: Operand, states: list[State], finding: Finding, check_data: bool
-) -> Variable:
+def as_variable(operand: Operand, profile: Profile, check_data: bool) -> Variable:
     """Settle an operand's levels, if it has any."""
-    census, name = finding.census, str(operand)
-    if census is None:
-        return Variable(operand, states, None)
-    if len(census.counts) > MAX_LEVELS:
+    frequencies, name = profile.frequencies, str(operand)
+    if frequencies is None:
+        return Variable(operand, profile.states, None)
+    if len(frequencies.counts) > MAX_LEVELS:
         raise RidgeError(
             f"{name} has over {MAX_LEVELS:,} levels, which is the limit. Merge its rare levels."
         )
-    levels = in_order(census.counts) if finding.order is None else finding.order
-    if not needs_unused_levels(finding.contrast, levels):
-        levels = [level for level in levels if level in census.counts]
+    levels = in_order(frequencies.counts) if profile.order is None else profile.order
+    if not needs_unused_levels(profile.contrast, levels):
+        levels = [level for level in levels if level in frequencies.counts]
     if check_data:
         warn_of_odd_levels(name, levels)
     if len(levels) == 1:
         warn(
             f"{name} has only the level {levels[0]!r}, so it has no effect.", ConstantColumnWarning
         )
-    return Variable(operand, states, levels)
+    return Variable(operand, profile.states, levels)

@@ -23,7 +23,8 @@ def penalty_spec(
     standardize: Standardize,
     precision: Floats | float,
 ) -> PenaltySpec:
-    if not isinstance(penalty_factor, Mapping | None) and not hasattr(penalty_factor, "items"):
+    """A factor of the penalty for each of ``[1, predictors]``: 1 unless the options name it."""
+    if penalty_factor is not None and not hasattr(penalty_factor, "items"):
         raise RidgeError(
             "penalty_factor maps terms to numbers, as in {'age': 0.5}, not "
             f"{brief(penalty_factor)}."
@@ -93,8 +94,10 @@ def block_columns(
 
 
 def _names(given: object) -> list[object]:
-    listed = isinstance(given, Iterable) and not isinstance(given, str)
-    return list(given) if listed else [] if given is None else [given]  # type: ignore[call-overload]
+    """None, one name or several, as a list."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return list(given)
+    return [] if given is None else [given]
 
 
 def find_term(design: DesignSpec, name: object, option: str) -> str:

@@ -7,18 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_number
 
 from ridgeformula.core.rows import require_room
 from ridgeformula.data.columns import Labels, convert
-from ridgeformula.data.frames import (
-    align,
-    as_frame,
-    column_names,
-    has_index,
-    is_dask,
-)
-from ridgeformula.data.guesses import warn_of_shifted_columns
+from ridgeformula.data.frames import align, as_frame, column_names, has_index, is_dask
+from ridgeformula.data.headers import warn_of_shifted_columns
 from ridgeformula.data.sparse import is_sparse, sparse_frame
 from ridgeformula.data.table import read_table
 from ridgeformula.design.spec import DesignSpec
@@ -41,15 +34,12 @@ def sample_from_arrays(
     if hasattr(exog, "tocsr"):
         require_room(exog.shape[0], exog.shape[-1] + 2, sparse=True)
     named = has_names(exog)
-    given = as_frame(exog, "exog") if named else as_matrix(exog, "exog")
+    given = as_frame(exog, "exog") if named else pd.DataFrame(as_matrix(exog, "exog"), copy=False)
     at = _column_of_ones(given)
     frame = given if named else _named(given, _numbered(given.shape[1], at))
     # The first argument that has an index gives the rows their labels.
-    indexes = [
-        part.index
-        for part in (endog, *roles.values())
-        if isinstance(part, pd.DataFrame | pd.Series)
-    ]
+    given_by_row = (endog, *roles.values())
+    indexes = [part.index for part in given_by_row if isinstance(part, pd.DataFrame | pd.Series)]
     if indexes and not has_index(exog) and len(indexes[0]) == len(frame):
         frame = frame.set_axis(indexes[0])
     responses, names = _responses(endog, frame.index), column_names(frame)
@@ -88,23 +78,15 @@ def _responses(endog: Any, index: pd.Index) -> pd.DataFrame:
     return frame.iloc[order.to_numpy()].set_axis(index)
 
 
-def _column_of_ones(exog: Any) -> int | None:
+def _column_of_ones(frame: pd.DataFrame) -> int | None:
     """The first dense column that is 1 in every row, also in those that the fit leaves out."""
-    if type(exog) is np.ndarray and exog.dtype.kind in "iuf" and len(exog):
-        return next(
-            (int(at) for at in np.flatnonzero(exog[0] == 1) if (exog[:, at] == 1).all()), None
-        )
-    frame = pd.DataFrame(exog, copy=False)
-    dtypes = frame.dtypes.tolist()
-    dense = np.arange(len(dtypes))
-    if any(map(is_sparse, set(dtypes))):
-        dense = dense[[not is_sparse(dtype) for dtype in dtypes]]
+    dense = np.flatnonzero([not is_sparse(dtype) for dtype in frame.dtypes.tolist()])
     if not len(frame) or not len(dense):
         return None
-    first = (frame if len(dense) == len(dtypes) else frame.iloc[:, dense]).iloc[0]
-    if first.dtype.kind not in "iuf":
-        first = first.astype(object).map(lambda value: is_number(value) and value == 1)
-    for at in dense[first.to_numpy(float, na_value=0) == 1]:
+    # Ten rows rule out nearly all other columns at once, even among genotypes or indicators.
+    top = frame.head(10).take(dense, axis=1).to_numpy(object)
+    is_one = pd.Series(top.ravel(), dtype=object).isin([1]).to_numpy().reshape(top.shape)
+    for at in dense[is_one.all(axis=0)]:
         column = convert(frame.iloc[:, at], str(frame.columns[at]))
         if not isinstance(column, Labels) and (column == 1).all():
             return int(at)
@@ -144,10 +126,9 @@ def _numbered(count: int, ones: int | None) -> list[str]:
 
 
 def _named(matrix: Any, names: list[str]) -> pd.DataFrame:
-    columns = pd.Index(names, dtype=object)
-    if isinstance(matrix, pd.DataFrame):
-        return matrix.set_axis(columns, axis=1)
-    return pd.DataFrame(matrix, columns=columns, copy=False)
+    frame = pd.DataFrame(matrix, copy=False)
+    frame.columns = pd.Index(names, dtype=object)
+    return frame
 
 
 def _name_intercept(design: DesignSpec, ones: str, names: list[str]) -> DesignSpec:

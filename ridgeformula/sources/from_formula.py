@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,19 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ridgeformula.core.arrays import Bools
-from ridgeformula.data.frames import (
-    align,
-    as_frame,
-    as_series,
-    column_names,
-    has_index,
-    is_columnar,
-    is_dask,
-    positions,
-)
-from ridgeformula.data.guesses import unknown_column, warn_of_shifted_columns
+from ridgeformula.data import frames
+from ridgeformula.data.frames import align, as_frame, as_series, column_names, is_dask
+from ridgeformula.data.headers import unknown_column, warn_of_shifted_columns
 from ridgeformula.data.partitions import partitioned, same_column
-from ridgeformula.data.table import Table, TermGaps, read_table
+from ridgeformula.data.table import read_table
 from ridgeformula.design.spec import declared_factors
 from ridgeformula.errors import RidgeError, brief
 from ridgeformula.formula.expression import UnknownColumn, columns_of
@@ -48,7 +39,7 @@ def sample_from_formula(
             f"The formula must be text such as 'y ~ a + b', not {type(text).__name__}. "
             "It comes first: from_formula(formula, data)."
         )
-    frame = data if is_dask(data) or is_columnar(data) else as_frame(data)
+    frame = frames.as_table(data)
     names = column_names(frame)
     # A column of the table has its role whether it is passed by name or as a Series.
     left_out = {
@@ -63,76 +54,42 @@ def sample_from_formula(
         scope = capture(computed, caller)
     except UnknownColumn as error:
         raise _unknown(error.args[0], text, names, frame) from None
-    columns = dict.fromkeys([*formula.heads, *operands])
-    for expression in computed:
-        del columns[expression]
-    gaps = term_gaps(computed, columns, scope)
-    for expression in computed:
-        columns |= dict.fromkeys(columns_of(expression))
-    wanted: list[Any] = list(columns)
-    if is_columnar(frame):
-        frame = as_frame(frame, columns=[*wanted, *left_out.values()])
-    _refuse_unmatched_labels(data, frame, **roles, subset=subset)
-    if check_data:
-        warn_of_shifted_columns(frame)
+    plain = [name for name in (*formula.heads, *operands) if isinstance(name, str)]
+    gaps = term_gaps(computed, plain, scope)
+    inputs = [name for expression in computed for name in columns_of(expression)]
+    wanted = list(dict.fromkeys(plain + inputs))
     for name in scope.keys() & map(str.strip, names) if scope and check_data else ():
         if name not in names:  # the caller's variable would hide a header's stray space
             raise unknown_column(name, names, frame)
+    factors = declared_factors(list(computed))
     read = partial(
-        _read,
-        wanted,
-        declared_factors(list(computed)),
-        missing,
-        gaps,
-        check_data,
-        not is_dask(frame),
+        read_table, factors=factors, missing=missing, computed=gaps, check_data=check_data
     )
     if is_dask(frame):
-        return Sample.learn(
-            formula, partitioned(frame, wanted, roles, subset, read), scope, left_out
-        )
+        partitions = partitioned(frame, wanted, roles, subset, read)
+        return Sample.learn(formula, partitions, scope, left_out)
+    frame = as_frame(frame, columns=[*wanted, *left_out.values()])
+    if not frames.has_index(data):
+        _refuse_unmatched_labels(frame, **roles, subset=subset)
+    if check_data:
+        warn_of_shifted_columns(frame)
     aligned = {
-        role: frame.iloc[:, positions(column_names(frame), [str(value)], frame)[0]]
+        role: _column(frame, str(value))
         if isinstance(value, str | int)
         else align(value, frame.index, role)
         for role, value in roles.items()
     }
     mask = None if subset is None else _mask(subset, frame.index)
-    table = read(frame, aligned, 0, mask, None if is_columnar(data) else names)
+    table = read([(frame, wanted)], roles=aligned, subset=mask)
     return Sample.learn(formula, OneTable(table), scope, left_out)
 
 
-def _read(
-    columns: list[str],
-    factors: set[str],
-    missing: str,
-    gaps: TermGaps | None,
-    check_data: bool,
-    whole: bool,
-    frame: pd.DataFrame,
-    roles: dict[str, pd.Series],
-    number: int,
-    subset: Bools | None = None,
-    names: list[str] | None = None,
-) -> Table:
-    table = read_table(
-        [(frame, columns)],
-        factors,
-        roles,
-        subset,
-        missing,
-        computed=gaps,
-        check_data=check_data,
-        whole=whole,
-        known_names=names,
-    )
-    return replace(table, number=number) if number else table
+def _column(frame: pd.DataFrame, name: str) -> pd.Series:
+    return frame.iloc[:, frames.positions(column_names(frame), [name], frame)[0]]
 
 
-def _refuse_unmatched_labels(data: Any, frame: Any, **options: Any) -> None:
+def _refuse_unmatched_labels(frame: pd.DataFrame, **options: Any) -> None:
     """A table without an index has no labels to match a Series with, and its order may be any."""
-    if is_dask(data) or has_index(data):
-        return
     for name, value in options.items():
         if isinstance(value, pd.Series) and not value.index.equals(frame.index):
             raise RidgeError(
@@ -154,8 +111,7 @@ def _name_in(value: Any, frame: Any, names: list[str]) -> str | None:
         return None
     if is_dask(frame):
         return name if same_column(value, frame[frame.columns[names.index(name)]]) else None
-    part = as_frame(frame, columns=[name])
-    column = part.iloc[:, column_names(part).index(name)]
+    column = _column(as_frame(frame, columns=[name]), name)
     if value.index.is_unique and column.index.isin(value.index).all():
         value = value.reindex(column.index)
     if len(value) != len(column):

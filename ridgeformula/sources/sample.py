@@ -14,6 +14,7 @@ from ridgeformula.core.arrays import EPS, Bools, Floats, Ints
 from ridgeformula.core.batch import Batch
 from ridgeformula.core.rows import Rows, collect, merge
 from ridgeformula.data import keys
+from ridgeformula.data.folds import as_folds
 from ridgeformula.data.table import Table, Tally
 from ridgeformula.design.assembly import assemble
 from ridgeformula.design.learning import learn_design
@@ -106,12 +107,12 @@ class Sample:
         """With the groups and times coded."""
         if not self.tables.preview.keys:
             return self
-        if not self.in_memory:
-            return replace(
-                self, horizon=horizon, labels=self.tables.fold(keys.distinct, keys.united)
-            )
-        coded = {role: keys.coded(column, role) for role, column in self.table.keys.items()}
-        codes, labels = ({role: pair[at] for role, pair in coded.items()} for at in (0, 1))
+        codes, labels = {}, {}
+        if self.in_memory:
+            for role, column in self.table.keys.items():
+                codes[role], labels[role] = keys.coded(column, role)
+        else:  # each partition is coded when it is read
+            labels = self.tables.fold(keys.distinct, keys.united)
         return replace(self, horizon=horizon, labels=labels, codes=codes)
 
     def only(self, response: int) -> Sample:
@@ -133,7 +134,7 @@ class Sample:
         return rows, tally
 
     def folds(self, given: Any) -> Ints | list[tuple[Ints, Ints]]:
-        return keys.as_folds(given, self.table, self.codes.get("groups"), self.endog)
+        return as_folds(given, self.table, self.codes.get("groups"), self.endog)
 
     def endog(self) -> Floats:
         """The responses (rows, responses), or the only one, with no offset taken off."""

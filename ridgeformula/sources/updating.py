@@ -11,16 +11,9 @@ import pandas as pd
 
 from ridgeformula.core.arrays import Floats
 from ridgeformula.data.columns import Labels
-from ridgeformula.data.frames import (
-    as_frame,
-    as_series,
-    column_names,
-    has_index,
-    is_columnar,
-    is_dask,
-)
-from ridgeformula.data.guesses import unknown_column
-from ridgeformula.data.partitions import Partitions
+from ridgeformula.data.frames import as_series, as_table, column_names, has_index, is_dask
+from ridgeformula.data.headers import unknown_column
+from ridgeformula.data.partitions import Partitions, roles_in
 from ridgeformula.data.sparse import sparse_frame
 from ridgeformula.data.table import Table
 from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm
@@ -51,7 +44,7 @@ def updated_sample(
     if not isinstance(change, str):
         raise RidgeError(f"update takes text such as '. ~ . - u', not {type(change).__name__}.")
     kept, roles = _kept(old, {token.text for token in lex(change)})
-    table = data if data is None or is_dask(data) or is_columnar(data) else as_frame(data)
+    table = None if data is None else as_table(data)
     names = list(dict.fromkeys(([] if data is None else column_names(table)) + column_names(kept)))
     try:
         formula = parse(_substituted(design, change), names)
@@ -143,8 +136,7 @@ def _substituted(design: DesignSpec, change: str) -> str:
     inner = " + ".join(":".join(term) for term in terms) or "1 - 1"
     start = ""
     if _DOT in right:  # outside the brackets, so that the dot can be crossed
-        coded_in_full = any(isinstance(p, Subterm) and p.skipped is not None for p in design.pieces)
-        start = "0 + " if design.anchor is None or coded_in_full else "1 + "
+        start = "1 + " if design.has_intercept_term else "0 + "
         start += "".join(f"offset({_quoted(offset.operand)}) + " for offset in design.offsets)
         start = start.removesuffix("+ ") if right[0] == ("op", "-") else start
     return f"{_text(left, response)} ~ {start}{_text(right, f'({inner})')}"
@@ -170,7 +162,7 @@ def _kept(old: Sample, mentioned: Collection[str]) -> tuple[Any, dict[str, Any]]
     """The model's own copy of its columns and rows as a table, and its roles in that."""
     if isinstance(old.tables, Partitions):
         frame = old.tables.frame
-        values = {r: frame[f"({r})"] for r in ("weights", "groups", "time") if f"({r})" in frame}
+        values = roles_in(frame)
     else:
         table = old.table
         frame, values = _as_frame(table, mentioned), dict(table.keys)
@@ -213,8 +205,8 @@ def _completed(data: Any, table: Any, kept: Any, needed: set[str]) -> Any:
     lacking = sorted(needed.difference(column_names(table)))
     if not lacking:
         return data
-    in_memory = isinstance(kept, pd.DataFrame) and has_index(data) and not is_dask(data)
-    if not (in_memory and kept.index.is_unique and kept.index.isin(table.index).all()):
+    indexed = has_index(kept) and has_index(data)
+    if not (indexed and kept.index.is_unique and kept.index.isin(table.index).all()):
         raise RidgeError(
             f"data lacks {listing(lacking)}, and its index does not match the model's rows. Pass "
             "a table with every column of the new formula."
