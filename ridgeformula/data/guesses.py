@@ -62,7 +62,6 @@ _FEW = 12  # levels such as '2 doors' or '3+' are a plausible factor up to this 
 _IN_FULL = 10  # faults that one error spells out; more would scroll off the screen
 _TO_DAYS = "Convert it to days, as in (t - t.min()).dt.days"
 IF_RIGHT = "If the table is right as it is, pass check_data=False."
-Census = Frequencies  # as formula/evaluation.py imports it
 
 
 def refuse(faults: Iterable[str | None]) -> None:

@@ -15,7 +15,8 @@ import pandas as pd
 from ridgeformula.core.arrays import Floats
 from ridgeformula.data.columns import Labels, as_days, as_labels, convert
 from ridgeformula.data.frames import as_series
-from ridgeformula.data.guesses import Census, misread_input
+from ridgeformula.data.frequencies import Frequencies
+from ridgeformula.data.guesses import misread_input
 from ridgeformula.data.table import Table, require_finite
 from ridgeformula.errors import RidgeError, RidgeWarning, brief
 from ridgeformula.formula.expression import Expression, Operand, columns_of
@@ -95,7 +96,7 @@ def _run(
         raise
     except Exception as error:
         for column in computed_text(expression, table):
-            if fault := misread_input(column, Census.of(table.labels[column], table.index)):
+            if fault := misread_input(column, Frequencies.of(table.labels[column], table.index)):
                 raise RidgeError(fault) from error
         if isinstance(error, OverflowError):
             raise RidgeError(f"{expression} holds a number too large to compute with.") from None

@@ -42,6 +42,9 @@ owner
     The subterm whose columns span a component. h1:u has two components: g:u owns the one that
     varies with g, and u owns the other. A component that no subterm owns is dropped, so that the
     recoded columns span the same model as the formula's.
+params
+    The formula's columns. They become ``[1, predictors]`` when one of them, the anchor, is
+    replaced by 1: the intercept, or in ``y ~ 0 + g`` the dummy of g's first level.
 pool
     Recoded columns that share one scale, so that standardising favours no level: above, h1 with
     h2, and h1:u with h2:u.
@@ -104,11 +107,11 @@ def recoding(design: DesignSpec) -> Sparse | None:
 
     # The owner of each component, by its numeric variables and the factors that vary in it.
     owners: dict[tuple[frozenset[int], frozenset[int]], _Placed] = {}
-    reduced: dict[int, Contrast] = {}
+    reference_codings: dict[int, Contrast] = {}
     for subterm in subterms:
-        reduced |= subterm.reduced
-        for full in _subsets(subterm.factors.keys() - subterm.reduced.keys()):
-            owners.setdefault((subterm.numeric, full.union(subterm.reduced)), subterm)
+        reference_codings |= subterm.reduced
+        for also_varying in _subsets(subterm.factors.keys() - subterm.reduced.keys()):
+            owners.setdefault((subterm.numeric, also_varying.union(subterm.reduced)), subterm)
 
     # Spell each recoded column in the formula's columns, one component at a time.
     is_unchanged, components = np.ones(design.width, bool), []
@@ -118,8 +121,9 @@ def recoding(design: DesignSpec) -> Sparse | None:
             is_own = subterm.reduced.keys() <= varying
             owner = subterm if is_own else owners.get((subterm.numeric, varying))
             if owner is not None:
-                rows, columns, values = _component(subterm, owner, varying, reduced)
-                # If the subterm holds the intercept, that is its first recoded column. Drop it.
+                rows, columns, values = _component(subterm, owner, varying, reference_codings)
+                # In ``y ~ 0 + g`` the first contrast is the constant, which the ones are already.
+                # Shift the columns left, and zero the entries of the one that falls off.
                 columns = columns - (subterm.product.skipped is not None)
                 values = values * (columns >= 0)
                 components.append((owner.params[rows], subterm.first + columns, values))
@@ -223,6 +227,7 @@ def _component(
             every = np.arange(widths[variable])
             entries: Entries = every, every, np.ones(len(every))
         else:
+            # Its codings in the subterm, in the owner, and where it has a reference.
             codings = [found.get(variable) for found in (subterm.factors, owner.factors, reduced)]
             hashable = not any(isinstance(coding, np.ndarray) for coding in codings)
             matrix_of: Any = _cached_factor_matrix if hashable else _factor_matrix
@@ -241,7 +246,9 @@ def _factor_matrix(
     The first two arguments are its codings there, or None where it is absent. `reduced` is its
     reduced coding anywhere in the design, which says what its reference is: a level for dummies,
     and the mean of the levels for sum contrasts. In the example, this matrix is ``[0.82, 0]`` for
-    the owner u, and the four numbers in the rows q:u and r:u for the owner g:u.
+    the owner u, and the four numbers in the rows q:u and r:u for the owner g:u. An owner has a full
+    coding in ``y ~ g:u``, which owns both components. A factor of the owner that the subterm lacks
+    enters as the constant 1.
     """
     from scipy.sparse import csr_array
 

@@ -16,7 +16,9 @@ The errors are of one of two kinds:
 - Groups or time: a unit is a group, or a stretch of times. The residuals of a unit stay as they
   are, which keeps their dependence, and get one random sign for the whole unit.
 
-All figures are over var(y).
+In a `SquaredError`, `.test` is T', `.c` is c and `.target` is t. Where rows are many, each side of a
+split is a root: a small matrix with their cross-products. The k_i are the best k of each drawn
+response, and `shape` is (splits, responses for each). All figures are over var(y).
 """
 
 from __future__ import annotations
@@ -36,8 +38,9 @@ from ridgeformula.resampling.pilot import Pilot, cautious_pilot, validated_pilot
 from ridgeformula.resampling.splits import SplitFits, Splits, SquaredError
 from ridgeformula.resampling.validation import CrossValidation
 
-# The k_i only show a spread, so they use no more splits than hold this many numbers in T.
+# The k_i only show a spread, so they stop adding splits once T has more numbers than this.
 _MOST_TEST_CELLS = 50_000
+_KS_AT_ONCE = 10  # about how many ks a search tries at once, for sizing its arrays
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class ExpectedError:
     def of_independent(cls, fits: SplitFits, bias: SquaredError, s2: float) -> ExpectedError:
         """The errors give c independent entries of the variance s2, so ``T (g c)`` has the expected
         square ``s2 sum(g_j^2 ||T_j||^2)``. In t they are the test rows' own errors, and those of
-        the unpenalised fit. The two parts are uncorrelated."""
+        the unpenalised fit, whose axes are `test_base`. The two parts are uncorrelated."""
         constant = s2 * (fits.n_test + squares(fits.test_base).sum(axis=1))
         return cls(bias, constant, None, s2 * squares(bias.test)[..., None], fits.n_test)
 
@@ -69,6 +72,7 @@ class ExpectedError:
 
         `by_unit` has each unit's residuals as a response of its own: (splits, rows, units).
         """
+        # Each side's part is found with the other side's responses set to 0.
         tested = fits.squared_error(0 * by_unit[..., :1], test_residuals)
         trained = fits.squared_error(by_unit, 0 * test_residuals)
         constant = squares(tested.target)[:, 0] + squares(trained.target).sum(axis=1)
@@ -178,14 +182,14 @@ class HeldOutBootstrap(Bootstrap):
             self.pilot.fitted(spectrum),
         )
         used: list[tuple[SplitFits, Floats, Floats]] = []
-        cells = n_splits = 0
+        cells, n_splits, n_units = 0, 0, len(self.splitter.part)
         for fits in self.splits:
             used.append((fits, by_unit(fits.train), by_unit(fits.test)))
             cells, n_splits = cells + fits.test_penalized.size, n_splits + len(fits.n_test)
             if cells > _MOST_TEST_CELLS and n_splits > 1:
                 break
-        for part in chunks(len(ks), 10 * n_splits * len(fitted), least=4):
-            signs = rng.choice([-1.0, 1.0], (part.stop - part.start, len(self.splitter.part))).T
+        for part in chunks(len(ks), _KS_AT_ONCE * n_splits * len(fitted), least=4):
+            signs = rng.choice([-1.0, 1.0], (part.stop - part.start, n_units)).T
             errors = []
             for fits, train_residuals, test_residuals in used:
                 train, test = fits.responses(fitted)

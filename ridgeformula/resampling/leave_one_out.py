@@ -7,11 +7,12 @@ independent with its variance s2. With H the hat matrix at k, the fit without ro
     (((I - H) f)_i^2 + s2 ((I - H)^2)_ii) / (1 - H_ii)^2,
 
 a squared bias and a variance, and the MSEP is its mean over the rows. If every row has the mean
-leverage edf / n, the mean is ``n E[RSS] / (n - edf)^2``: n times the GCV score of a response whose
+leverage edf / n, the mean is ``n E[RSS] / (n - edf)^2``: the GCV score of a response whose
 squares on the axes are their expected values.
 
 On the principal axes U (`core/spectrum.py`), k takes away the share s of each, its shrinkage. So
 ``(I - H) f = U (s signal)``, where `signal` is f on the axes. All figures are over var(y).
+Rows that are equal in the predictors and y are copies, and n counts them once.
 """
 
 from __future__ import annotations
@@ -85,30 +86,31 @@ class LeaveOneOutBootstrap(Bootstrap):
         unit = self.problem.y_variance * (spectrum.nobs - 1) / (spectrum.n_distinct - 1)
         return self.pilot.signal / np.sqrt(unit)[..., None], (self._variance / unit)[..., None]
 
-    def _squared_errors(self, ks: Floats, uncertainty: Floats | float = 0.0) -> Floats:
+    def _squared_errors(self, ks: Floats, uncertainty: Floats | None = None) -> Floats:
         """Each row's expected squared error (..., ks, rows); one row if all have the mean leverage.
 
         `uncertainty` lets f vary about the pilot's fit: by this variance on each axis, over s2.
         """
         spectrum, (signal, s2) = self.problem.spectrum, self._relative
-        axis_noise = s2 * (1 + uncertainty)  # the variance of y* on each axis
+        axis_noise = s2 if uncertainty is None else s2 * (1 + uncertainty)  # of y* on each axis
         if not self._by_row:
             expected_c, expected_rss = np.sqrt(signal**2 + axis_noise), spectrum.ols_df * s2[..., 0]
             expected = replace(spectrum, c=expected_c, ols_rss=expected_rss)
             return spectrum.n_distinct * _gcv(expected, ks)[..., None]
-        leverage, shrinkage = self._leverage, spectrum.least_shrinkage(ks)
+        leverage = self._leverage
+        shrinkage = spectrum.least_shrinkage(ks)  # with a tiny k for 0, where a ratio may be 0 / 0
         bias = shrinkage * signal[..., None, :] @ leverage.u
-        if np.ndim(uncertainty):
+        if uncertainty is not None:
             variance = shrinkage**2 * axis_noise[..., None, :] @ leverage.u2
             variance += s2[..., None] * leverage.ols_complement
-        else:  # the same, with one product for all responses
+        else:  # `complement` gives the diagonal of I - H from s, and of (I - H)^2 from s^2
             variance = s2[..., None] * leverage.complement(shrinkage**2)
         return (bias**2 + variance) / leverage.complement(shrinkage) ** 2
 
     @cached_property
     def correction(self) -> Any:
-        """The pilot has shrunk away part of the signal, so f is easier to predict than the truth:
-        by a quarter, for wide and noisy data.
+        """A factor of at least 1 on the reported MSEP. The pilot has shrunk away part of the
+        signal, so f is easier to predict than the truth: by a quarter, for wide and noisy data.
 
         The factor is the MSEP at the pilot's k with f drawn from its posterior, which has the
         variance ``s2 (1 - s)`` on each axis, over that with f fixed. Against it stands that the

@@ -3,6 +3,8 @@
 Notation: the data have n rows and are on their principal axes (`core/spectrum.py`). Axis j has the
 singular value d_j and the response c_j, of which a penalty k takes away the share
 ``s_j = k / (d_j^2 + k)``, its shrinkage. The fit has ``edf = unpenalised columns + sum(1 - s)``.
+`ols_df` and `df_total` are the residual df at k = 0 and k = inf. `nobs` counts all rows, and
+`n_distinct` counts copied rows once.
 
 A pilot at the minimum of a flat criterion would be at the mercy of chance. So the default pilots
 read their criterion as a deviance D(k), minus twice a log likelihood, and take the k whose edf is
@@ -34,7 +36,7 @@ from ridgeformula.resampling.validation import CrossValidation
 # k has, and so far above the largest d^2 that under 0.4% of any axis is kept.
 _BELOW, _ABOVE = 100, 300
 # A sum over a grid gives the mean of a normal curve to three digits if its step is at most about
-# 1.5 sd. `_log_k_grid` has the sd as sqrt(2 / axes), and 2.2 is 1.5 sqrt(2).
+# 1.5 sd. `_log_k_grid` has the sd as sqrt(2 / axes), and 2.2 is about 1.5 sqrt(2).
 _STEP_TIMES_ROOT_AXES = 2.2
 _LONGEST_STEP = 0.6  # in log k: s itself bends over about this much
 # The weight of the test error in the error variance for dependent rows. More scored better on real
@@ -96,7 +98,8 @@ def averaged_pilot(spectrum: Spectrum, left_out_error: Callable[[Floats], Floats
         return (criteria.reml(spectrum, shrinkage) + left_out) / 2
 
     k = _mean_k(spectrum, deviance, independent_share=1.0)
-    # At REML's k, RSS / (n - edf) is REML's variance. Unlike that, it hardly grows with a larger k.
+    # REML's variance, (RSS + penalty) / df_total, grows with k. RSS / (n - edf) equals it at REML's
+    # k, and grows much less.
     rss, df_resid = spectrum.rss(k[..., None])[..., 0], spectrum.df_resid(k)
     return Pilot.at(spectrum, k, spectrum.variance(rss, np.where(df_resid > 0, df_resid, 1.0)))
 
@@ -121,6 +124,7 @@ def cautious_pilot(spectrum: Spectrum) -> Pilot:
     """The minimum of a criterion that costs edf more dearly than GCV does."""
 
     def strict_gcv(ks: Floats) -> Floats:
+        """``RSS / (n - edf - 1)^2``."""
         return criteria.gcv(spectrum, spectrum.shrinkage(ks), extra_df=-1)
 
     def corrected_aic(ks: Floats) -> Floats:
@@ -180,6 +184,7 @@ def _log_k_grid(spectrum: Spectrum, shrunk: Any, independent_share: float) -> tu
     """
     d2 = spectrum.d**2
     # With little noise, the weight lies near ``error variance / ||b||^2``, far below every d^2.
+    # ``c^2 @ (1 / d^2)`` is OLS's ||b||^2, the largest, so this is a safe lower end.
     noise_to_signal = spectrum.ols_rss / spectrum.nobs * inverse(spectrum.c**2 @ (1 / d2))
     known = shrunk & (noise_to_signal > 0) & (spectrum.ols_df > 0)
     lowest = np.log(np.where(known, noise_to_signal, np.inf).clip(max=d2[-1]) / _BELOW)

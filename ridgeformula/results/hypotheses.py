@@ -114,13 +114,10 @@ def f_test(record: Record, hypotheses: Any) -> Any:
     matrix, values = parse_constraints(hypotheses, record.design.names)
     _require_test(record, not np.isnan(_contrast(record, matrix)[1]).any())
     statistic, count = _f_statistic(record, matrix, values)
-    if (
-        np.isnan(statistic)
-        and isinstance(record.ols_covariance, Sandwich)
-        and record.ols.fit.deviance
-    ):
+    covariance = record.ols_covariance
+    if np.isnan(statistic) and isinstance(covariance, Sandwich) and record.ols.fit.deviance:
         raise RidgeError(
-            f"The {record.ols_covariance.name} covariance has too few independent parts for {count} "
+            f"The {covariance.name} covariance has too few independent parts for {count} "
             "hypotheses at once. Test fewer together."
         )
     return OLSContrast(
