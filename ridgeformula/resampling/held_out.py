@@ -16,8 +16,8 @@ The errors are of one of two kinds:
 - Groups or time: a unit is a group, or a stretch of times. The residuals of a unit stay as they
   are, which keeps their dependence, and get one random sign for the whole unit.
 
-In a `SquaredError`, `.test` is T', `.c` is c and `.target` is t. Where rows are many, each side of a
-split is a root: a small matrix with their cross-products. The k_i are the best k of each drawn
+In a `SquaredError`, `.test` is T', `.c` is c and `.target` is t. Where rows are many, each side
+of a split is a root: a small matrix with their cross-products. The k_i are the best k of each drawn
 response, and `shape` is (splits, responses for each). All figures are over var(y).
 """
 
