@@ -56,6 +56,9 @@ class Records(Sequence[Record]):
         """Run the procedure, so that its errors and warnings come now."""
         if len(self) > 1:
             self.joint = self.procedure.select_jointly(self.problem, self.seed)
+        if self.joint is not None:
+            for at in self.joint.alone:
+                self.joint.ks[at], self.joint.mseps[at] = self[at].fit.k, self[at].assessed.msep
         # The least k is the one that can be singular.
         made = range(len(self)) if self.joint is None else [int(self.joint.ks.argmin())]
         if len(made) > 1:
@@ -70,7 +73,7 @@ class Records(Sequence[Record]):
         """`coefficients_of` all records, without making them if the ks are known."""
         if self.joint is None:
             return coefficients_of(self)
-        stack = self.problem.only(slice(None), self.sample).spectrum
+        stack = self.problem.only(slice(None)).spectrum
         return LeastSquares(self.problem.penalty, stack).path(self.joint.ks), stack.baseline
 
     def __len__(self) -> int:
@@ -85,9 +88,8 @@ class Records(Sequence[Record]):
     def _record(self, at: int) -> Record:
         sample, problem = self.sample, self.problem
         if len(self) > 1:
-            sample = sample.only(at)
-            problem = problem.only(slice(at, at + 1), sample)
-        if self.joint is None:
+            sample, problem = sample.only(slice(at, at + 1)), problem.only(slice(at, at + 1))
+        if self.joint is None or at in self.joint.alone:
             outcome = self.procedure.run(problem, self.seed)
         else:
             selection = self.joint.selection(

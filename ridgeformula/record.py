@@ -15,6 +15,7 @@ from ridgeformula.inference.covariance import Covariance
 from ridgeformula.inference.sandwich import CovarianceChoice, OLSFit
 from ridgeformula.inference.serial import durbin_watson
 from ridgeformula.resampling.assessment import Assessment, SavedAssessment
+from ridgeformula.resampling.curves import Curve
 from ridgeformula.selection.base import Selection
 from ridgeformula.sources.sample import Sample
 
@@ -117,6 +118,13 @@ class Record:
             raise RidgeError(f"The fit was saved with no MSEP. {self.assessment}")
         return self.assessment
 
+    @property
+    def criterion(self) -> Curve | None:
+        """The curve that chose k. PrK's is worked out on first use."""
+        if self.selection.curve is None and self.selection.method == "PrK":
+            return self.assessed.criterion
+        return self.selection.curve
+
     @cached_property
     def why_unassessed(self) -> str | None:
         """Why there is no MSEP, if there is none."""
@@ -133,7 +141,8 @@ class Record:
         assessment: SavedAssessment | str
         if self.why_unassessed is None:
             live = self.assessed
-            assessment = SavedAssessment(live.splits, live.df, live.msep, live.curve, live.ks)
+            figures = live.df, live.msep, live.curve, live.ks, live.yardstick
+            assessment = SavedAssessment(live.splits, *figures)
         else:
             assessment = self.why_unassessed
         data, rows = self.data, self.rows
@@ -141,4 +150,5 @@ class Record:
             columns = extent.shaped_columns(self.design)
             data = replace(data, ranges=extent.ranges(rows.sample, columns))
             rows = SavedTraining(rows.ols, rows.durbin_watson, rows.smearing, rows.extent)
-        return replace(self, data=data, assessment=assessment, rows=rows)
+        selection = replace(self.selection, curve=self.criterion)
+        return replace(self, data=data, selection=selection, assessment=assessment, rows=rows)

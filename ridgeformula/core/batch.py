@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -123,6 +123,9 @@ class Source(Protocol):
 
     def fold(self, function: Callable[[Batch], T], combine: Callable[[T, T], T]) -> T:
         """Apply `function` to each batch, and combine the results in order."""
+
+    def only(self, responses: slice) -> Self:
+        """With only some of several responses."""
 
     def batch(self) -> Batch:
         """All observations as one batch, or an error if they are not in this process."""

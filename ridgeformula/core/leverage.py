@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -43,15 +44,14 @@ class Leverage:
     ols_residuals: Floats  # (..., rows)
 
     @classmethod
-    def of(cls, rows: Floats, spectrum: Spectrum, nobs: int | None = None) -> Leverage:
-        """`nobs` is the number of all rows, if some of the spectrum's have been merged."""
+    def of(cls, rows: Floats, spectrum: Spectrum) -> Leverage:
         m, rank = spectrum.n_unpenalized, spectrum.rank
         complement = 1 - squares(rows[:, :m])
         predictable = complement >= FULL_LEVERAGE
         if not predictable.all():
             rows, complement = rows[predictable], complement[predictable]
         complement -= squares(rows[:, m:rank])
-        has_residual = (complement >= FULL_LEVERAGE) & (rank < (nobs or spectrum.nobs))
+        has_residual = (complement >= FULL_LEVERAGE) & (rank < spectrum.nobs)
         residuals = rows[:, rank:].T.reshape(*spectrum.c.shape[:-1], len(rows))
         return cls(
             predictable, rows[:, m:rank].T, complement * has_residual, residuals * has_residual
@@ -63,14 +63,40 @@ class Leverage:
 
     def complement(self, shrinkage: Floats) -> Floats:
         """``1 - H_ii``. For the squared shrinkage, it is the diagonal of ``(I - H)^2``."""
-        return shrinkage @ self.u2 + self.ols_complement
+        complement = _product(shrinkage, self.u2)
+        complement += self.ols_complement
+        return complement
 
     def left_out(self, shrinkage: Floats, c: Floats) -> Floats:
         """The error of each row in the fit without it."""
-        errors = shrinkage * c[..., None, :] @ self.u
+        errors = _product(shrinkage * c[..., None, :], self.u)
         errors += self.ols_residuals[..., None, :]
         errors /= self.complement(shrinkage)
         return errors
+
+
+def _product(left: Floats, right: Floats) -> Floats:
+    """``left @ right`` as one matrix product, however many axes `left` has."""
+    shape = *left.shape[:-1], right.shape[1]
+    return (left.reshape(prod(shape[:-1]), len(right)) @ right).reshape(shape)
+
+
+def left_out_mse(rotated: RotatedRows, ks: Floats) -> Floats:
+    """The mean squared error of the rows, each left out in turn, for ks (..., ks): one pass."""
+    spectrum, shrinkage = rotated.spectrum, rotated.spectrum.least_shrinkage(ks)
+    outputs = ks.shape[-1] * rotated.rows.y.shape[1]
+
+    def sums(rows: Floats) -> Floats:
+        """Of the squared errors, and of 1 for each."""
+        found = np.zeros((2, *spectrum.c.shape[:-1], ks.shape[-1]))
+        for part in chunks(len(rows), outputs, least=256):
+            errors = Leverage.of(rows[part], spectrum).left_out(shrinkage, spectrum.c)
+            found[0] += squares(errors)
+            found[1] += errors.shape[-1]
+        return found
+
+    total, count = rotated.total(sums)
+    return total / count
 
 
 def influence(rotated: RotatedRows, k: float) -> Floats:
@@ -87,7 +113,7 @@ def influence(rotated: RotatedRows, k: float) -> Floats:
         spread = kept @ leverage.u2  # the diagonal of H - H^2
         rss = spectrum.rss(k) + 2 * error * smoothed - error**2 * (complement.clip(max=1) + spread)
         df = spectrum.df_resid(k) - 1 + spread / complement
-        variance = spectrum.variance(rss.clip(0), np.where(df > EPS**0.5, df, np.nan))
+        variance = rss.clip(0) / np.where(df > EPS**0.5, df, np.nan)
         found = np.tile([[0.0], [np.nan], [np.nan]], len(rows))
         found[:, leverage.predictable] = complement, error, variance
         measures.append(found)

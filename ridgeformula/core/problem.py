@@ -57,8 +57,8 @@ class Problem:
         """The same rows under another penalty."""
         return replace(self, penalty=penalty, given=None)
 
-    def only(self, responses: slice, source: Source) -> Problem:
-        """The problem of some responses among several, whose rows alone `source` gives."""
+    def only(self, responses: slice) -> Problem:
+        """The problem of some responses among several."""
         rows, moments = self.rows.only(responses), self.moments.only(responses)
         spectrum, *others = spectra = self.spectra[responses]
         if others:
@@ -67,7 +67,9 @@ class Problem:
                 name: np.array([getattr(one, name) for one in spectra]) for name in names
             }
             spectrum = replace(spectrum, **stacked)
-        return Problem(source, self.spec, rows, moments, self.penalty, spectrum)
+        return Problem(
+            self.source.only(responses), self.spec, rows, moments, self.penalty, spectrum
+        )
 
     @property
     def nobs(self) -> int:

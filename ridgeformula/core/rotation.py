@@ -197,7 +197,8 @@ def deal(count: int, seed: int, batch: Batch) -> Ints:
 
 
 def _pieces(batch: Batch, origin: Floats, matrix: Floats) -> Iterator[Floats]:
-    return (piece.values @ matrix for piece in batch.pieces(origin, matrix.shape[1]))
+    # Each column is laid out whole, which is far quicker to sum over when columns are few.
+    return ((matrix.T @ piece.values.T).T for piece in batch.pieces(origin, matrix.shape[1]))
 
 
 def _total(

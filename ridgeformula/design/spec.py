@@ -148,9 +148,8 @@ class DesignSpec:
         position[self.others] = np.arange(1, self.width)
         return {term: position[params] for term, params in self.terms.items()}
 
-    def only(self, response: int) -> DesignSpec:
-        """The design of one response among several."""
-        at = slice(response, response + 1)
+    def only(self, at: slice) -> DesignSpec:
+        """The design of some responses among several."""
         return replace(self, responses=self.responses[at], response_names=self.response_names[at])
 
     def to_params(

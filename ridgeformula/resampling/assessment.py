@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -38,6 +38,7 @@ class Assessment:
     validation: CrossValidation | None = None  # the user's folds, which then give the error
     # If the penalties were learnt from y: from the MSEP as if they were given, to the real one.
     allow_for_learning: Callable[[float], float] | None = None
+    overruled: bool = False  # whether the guard moved PrK's k
 
     @property
     def splitter(self) -> Splitter:
@@ -53,29 +54,67 @@ class Assessment:
         beyond_posterior = self.validation or self.splitter.shared_errors or self.allow_for_learning
         return self.splitter.df if beyond_posterior else None
 
-    def _at_given_penalties(self) -> float:
-        if self.validation is None:
-            return float(self.bootstrap.msep(np.array([self.k]))[0] * self.bootstrap.correction)
-        return float(self.validation.mse(np.array([self.k]))[0]) / self.bootstrap.problem.y_variance
+    @property
+    def _observed(self) -> CrossValidation:
+        return self.validation or self.bootstrap.validation
+
+    @cached_property
+    def yardstick(self) -> float:
+        """What `msep` is relative to, over var(y). A forecast must beat the mean of the past, and
+        the variance of the whole series says little about that."""
+        problem = self.bootstrap.problem
+        if not problem.source.n_times:
+            return 1.0
+        return float(self._observed.error_of_mean() / problem.y_variance) or 1.0
+
+    @cached_property
+    def at_given_penalties(self) -> float:
+        """The MSEP over var(y), as if no penalty had been learnt from y."""
+        bootstrap, k = self.bootstrap, np.array([self.k])
+        if self.validation is not None:
+            return float(self.validation.mse(k)[0]) / bootstrap.problem.y_variance
+        expected = bootstrap.msep(k) * bootstrap.correction
+        return float(bootstrap.reported(expected, lambda: bootstrap.observed(k))[0])
 
     @cached_property
     def msep(self) -> float:
-        """The mean squared error of prediction, over var(y)."""
-        msep = self._at_given_penalties()
-        return self.allow_for_learning(msep) if self.allow_for_learning else msep
+        """The mean squared error of prediction, over the yardstick."""
+        msep = self.at_given_penalties
+        if self.allow_for_learning:
+            observed = float(self._observed.mse(np.array([self.k]))[0])
+            floor = observed / self.bootstrap.problem.y_variance
+            msep = max(self.allow_for_learning(msep), floor * self.splitter.guarded)
+        return msep / self.yardstick
+
+    @cached_property
+    def criterion(self) -> Curve:
+        """What PrK minimised: the expected error or, if the guard overruled that, the observed."""
+        bootstrap = self.bootstrap
+        ks = display_grid(bootstrap.problem.spectrum, self.k)
+        if self.overruled:
+            return self._relative(self._observed.curve(ks))
+        return bootstrap.curve(ks).times(bootstrap.correction)
 
     @cached_property
     def curve(self) -> Curve:
-        problem = self.bootstrap.problem
-        ks = display_grid(problem.spectrum, self.k)
+        """`msep` at other values of k."""
+        bootstrap = self.bootstrap
+        ks = display_grid(bootstrap.problem.spectrum, self.k)
         if self.validation is None:
-            curve = self.bootstrap.curve(ks).times(self.bootstrap.correction)
+            curve = bootstrap.curve(ks).times(bootstrap.correction)
+            curve = replace(
+                curve, scores=bootstrap.reported(curve.scores, lambda: bootstrap.observed(ks))
+            )
         else:
-            found = self.validation.curve(ks).times(1 / problem.y_variance)
-            curve = Curve(f"{found.name} / var(y)", ks, found.scores, found.errors)
-        if self.allow_for_learning:
-            return curve.times(self.msep / (curve.at(self.k) or 1.0))
-        return curve
+            curve = self._relative(self.validation.curve(ks))
+        if self.bootstrap.problem.source.n_times:
+            curve = replace(curve, name=curve.name.replace("var(y)", "the mean's"))
+        return curve.times(self.msep / (curve.at(self.k) or 1.0))
+
+    def _relative(self, curve: Curve) -> Curve:
+        return replace(
+            curve.times(1 / self.bootstrap.problem.y_variance), name=f"{curve.name} / var(y)"
+        )
 
     @property
     def ks(self) -> Floats:
@@ -91,3 +130,8 @@ class SavedAssessment(NamedTuple):
     msep: float
     curve: Curve
     ks: Floats
+    yardstick: float
+
+    @property
+    def criterion(self) -> Curve:
+        return self.curve

@@ -2,13 +2,14 @@
 
 New responses are the pilot's fitted values plus resampled errors. The MSEP is their test error,
 averaged in closed form over all errors, and k_i is the k with the least test error for one of them.
+The observed responses, on the same splits, guard the pilot and the choice (`guard.py`).
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,11 +18,15 @@ from numpy.random import default_rng
 
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.problem import Problem
-from ridgeformula.core.search import KRange
+from ridgeformula.core.search import KRange, minimize_over_k
 from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.curves import Curve
+from ridgeformula.resampling.grid import KGrid
+from ridgeformula.resampling.guard import Guard
 from ridgeformula.resampling.pilot import Pilot, ols_pilot
+from ridgeformula.resampling.splits import Splits
 from ridgeformula.resampling.splitters import Splitter
+from ridgeformula.resampling.validation import CrossValidation
 
 MSEP = "Bootstrap MSEP / var(y)"
 
@@ -29,10 +34,10 @@ MSEP = "Bootstrap MSEP / var(y)"
 def require_rows(problem: Problem, method: str, spare: int = 3) -> None:
     """Refuse a problem with too few rows, beyond those that the unpenalised terms use up."""
     needed = problem.spectrum.n_unpenalized + spare
-    if problem.spectrum.n_distinct < needed:
+    if problem.nobs < needed:
         raise RidgeError(
             f"{method} needs at least {needed} rows for this model, and there are "
-            f"{problem.spectrum.n_distinct}. Fix the penalty with fit(k=...) instead."
+            f"{problem.nobs}. Fix the penalty with fit(k=...) instead."
         )
 
 
@@ -48,11 +53,74 @@ class Bootstrap(ABC):
     given: Pilot | str = "ridge"  # a pilot, or its kind
 
     @cached_property
-    def pilot(self) -> Pilot:
+    def splits(self) -> Splits:
+        return Splits(self.problem, self.splitter)
+
+    @cached_property
+    def validation(self) -> CrossValidation:
+        return CrossValidation(self.splits)
+
+    def observed(self, ks: Floats) -> Floats:
+        """The error with which the observed rows are predicted on the splits, over var(y)."""
+        return self.validation.mse(ks) / self.problem.y_variance
+
+    @cached_property
+    def grid(self) -> KGrid | None:
+        """The ks that the pilot and the guard weigh."""
+        return KGrid.of(self.problem.spectrum, min(self.splitter.df / self.problem.nobs, 1))
+
+    @cached_property
+    def observed_on_grid(self) -> Floats:
+        assert self.grid is not None
+        return self.observed(self.grid.ks)
+
+    @property
+    def guard_df(self) -> float:
+        """How many independent squared errors `observed` is the mean of."""
+        return min(self.splitter.df, self.problem.nobs)
+
+    @cached_property
+    def guard(self) -> Guard | None:
+        """None where the observed errors have no say, or are known to refute nothing."""
+        if self.grid is None or not self.splitter.guarded:
+            return None
+        return Guard.of(self.problem.spectrum, self.grid, self.observed_on_grid, self.guard_df)
+
+    def guarded(self, k: float, lower: float = 0.0, upper: float = np.inf) -> tuple[float, float]:
+        """The k to use in place of this one, and how far it was refuted, from 0 to 1."""
+        guard = self.guard and self.guard.within(lower, upper)
+        share = guard.refutation(self.observed(np.array([k]))[0]) if guard else 0.0
+        return guard.moved(k, share) if guard and share else k, share
+
+    @cached_property
+    def first_pilot(self) -> Pilot:
+        """Before the guard has seen it."""
         require_rows(self.problem, "The PrK bootstrap")
         if isinstance(self.given, Pilot):
             return self.given
         return ols_pilot(self.problem.spectrum) if self.given == "ols" else self._ridge_pilot()
+
+    @cached_property
+    def pilot(self) -> Pilot:
+        first = self.first_pilot
+        k, refuted = self.guarded(first.k) if self.given == "ridge" else (first.k, 0.0)
+        return replace(self._pilot_at(k), refuted=refuted) if refuted else first
+
+    @cached_property
+    def best_k(self) -> Any:
+        """The k with the least MSEP, before the guard has seen it."""
+        k_range = self.k_range
+        if k_range.lower >= k_range.upper:
+            return np.full(np.shape(self.pilot.k), k_range.lower)
+        return minimize_over_k(self.msep, k_range)
+
+    def reported(self, expected: Floats, observed: Callable[[], Floats]) -> Floats:
+        """The MSEP to report: never below the observed error, and that alone if the rows refuted
+        the pilot, since they then doubt what the bootstrap assumes."""
+        if not self.splitter.guarded:
+            return expected
+        floor = observed()
+        return floor + (1 - self.pilot.refuted) * (expected - floor).clip(0)
 
     @property
     def k_range(self) -> KRange:
@@ -71,6 +139,9 @@ class Bootstrap(ABC):
 
     @abstractmethod
     def _ridge_pilot(self) -> Pilot: ...
+
+    @abstractmethod
+    def _pilot_at(self, k: float) -> Pilot: ...
 
     @abstractmethod
     def msep(self, ks: Floats) -> Floats:

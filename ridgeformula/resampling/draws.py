@@ -54,6 +54,10 @@ class Subset:
             time=time,
         )
 
+    def only(self, responses: slice) -> Subset:
+        source = self.source.only(responses)
+        return replace(self, source=source, whole=source.batch())
+
     def batch(self) -> Batch:
         return self._batch
 

@@ -34,9 +34,8 @@ from ridgeformula.core.search import minimize_over_k
 from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.bootstrap import MSEP, Bootstrap
 from ridgeformula.resampling.curves import Curve
-from ridgeformula.resampling.pilot import Pilot, cautious_pilot, validated_pilot
+from ridgeformula.resampling.pilot import Pilot, cautious_pilot, dependent_pilot, validated_k
 from ridgeformula.resampling.splits import SplitFits, Splits, SquaredError
-from ridgeformula.resampling.validation import CrossValidation
 
 # The k_i only show a spread, so they stop adding splits once T has more numbers than this.
 _MOST_TEST_CELLS = 50_000
@@ -97,9 +96,16 @@ class HeldOutBootstrap(Bootstrap):
         return Splits(self.problem, self.splitter, responses_at_once)
 
     def _ridge_pilot(self) -> Pilot:
-        if self.splitter.shared_errors:
-            return validated_pilot(CrossValidation(self.splits))
-        return cautious_pilot(self.problem.spectrum)
+        if not self.splitter.shared_errors:
+            return cautious_pilot(self.problem.spectrum)
+        if self.grid is None:
+            return self._pilot_at(0.0)
+        return self._pilot_at(
+            float(validated_k(self.grid, self.observed_on_grid, self.splitter.df))
+        )
+
+    def _pilot_at(self, k: float) -> Pilot:
+        return dependent_pilot(self.problem.spectrum, k, self.validation.mse(np.array([k]))[0])
 
     def _expected_errors(self) -> Iterator[ExpectedError]:
         spectrum = self.problem.spectrum

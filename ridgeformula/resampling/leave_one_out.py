@@ -12,11 +12,15 @@ squares on the axes are their expected values.
 
 On the principal axes U (`core/spectrum.py`), k takes away the share s of each, its shrinkage. So
 ``(I - H) f = U (s signal)``, where `signal` is f on the axes. All figures are over var(y).
-Rows that are equal in the predictors and y are copies, and n counts them once.
+
+With many rows the mean leverage chooses k, and the spectrum is all that takes. One more pass over
+the rows then gives the observed leave-one-out error at a few k, to report and to see whether the
+guard needs it at all the others.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -25,87 +29,164 @@ import numpy as np
 from numpy.random import Generator
 
 from ridgeformula.core import criteria
-from ridgeformula.core.arrays import Floats, chunks, inverse, squares, sums_by
-from ridgeformula.core.copies import copy_labels
-from ridgeformula.core.leverage import Leverage
+from ridgeformula.core.arrays import Floats, chunks, inverse, squares
+from ridgeformula.core.leverage import Leverage, left_out_mse
 from ridgeformula.core.search import minimize_over_k
 from ridgeformula.core.spectrum import Spectrum
 from ridgeformula.progress import track
 from ridgeformula.resampling.bootstrap import MSEP, Bootstrap
 from ridgeformula.resampling.curves import Curve
-from ridgeformula.resampling.pilot import Pilot, averaged_pilot
+from ridgeformula.resampling.grid import log_error
+from ridgeformula.resampling.guard import DOUBTED, REFUTED, Guard
+from ridgeformula.resampling.pilot import Pilot, averaged_k, independent_pilot
 
-# With more rows, their mean leverage can stand in for each one's, and the spectrum is all it takes.
-FEW_ROWS = 256
-_UNEQUAL = 1.5  # a mean square of ``1 - leverage`` this far above its squared mean forbids that
+# Up to the first number of rows each has its own leverage, and from the second all have the mean.
+# In between the two MSEPs are blended, so that no row is the one that changes the rule.
+_FEW_ROWS, _MANY_ROWS = 256, 512
+_MARGIN = 1.0  # of the guard's deviance, for what the few ks of `_doubtful` may have missed
 _GRID = 50  # about how many ks a search tries at once, each with a number for each axis
 
 
 class LeaveOneOutBootstrap(Bootstrap):
-    """`pilot`, `msep` and `correction` also serve a stack of responses, on a first axis."""
+    """A stack of responses can use `doubtful` and `unguarded`. The guard moves one at a time."""
 
-    @cached_property
-    def _by_row(self) -> bool:
-        """Whether each row has its own leverage, and not the mean of all."""
-        spectrum = self.problem.spectrum
-        if not self.problem.rotated.at_hand:
-            return False
-        if spectrum.n_distinct <= FEW_ROWS:
-            return True
-        if spectrum.ols_df > spectrum.rank / 2:
-            return False
-        # Near interpolation a few rows, such as near-copies, can hold all the residual df.
-        complement = self._leverage.complement(spectrum.shrinkage(spectrum.k_floor))
-        return bool(np.mean(complement**2) > _UNEQUAL * complement.mean() ** 2)
+    @property
+    def _own_share(self) -> float:
+        """The weight of each row's own leverage, against the mean of all."""
+        return min(max((_MANY_ROWS - self.problem.nobs) / (_MANY_ROWS - _FEW_ROWS), 0.0), 1.0)
+
+    def _blend(self, own: Callable[[], Floats], mean: Callable[[], Floats]) -> Floats:
+        share = self._own_share
+        if share in (0, 1):
+            return own() if share else mean()
+        return share * own() + (1 - share) * mean()
 
     @cached_property
     def _leverage(self) -> Leverage:
-        spectrum, rows = self.problem.spectrum, self.problem.rotated.values()
-        if spectrum.copies:  # a row is left out with its copies, as one row with all their weight
-            labels, ones = copy_labels(self.problem.source), self.problem.rows.x[:, 0]
-            shares = ones / np.sqrt(np.bincount(labels, ones**2))[labels]
-            rows = sums_by(labels, spectrum.n_distinct, shares, rows)
-        return Leverage.of(rows, spectrum, spectrum.n_distinct)
+        return Leverage.of(self.problem.rotated.values(), self.problem.spectrum)
+
+    @cached_property
+    def _gcv_on_grid(self) -> Floats:
+        assert self.grid is not None
+        return self._over_variance(
+            self.problem.nobs * criteria.gcv(self.problem.spectrum, self.grid.shrinkage)
+        )
+
+    def _over_variance(self, errors: Floats) -> Floats:
+        return errors / np.asarray(self.problem.y_variance)[..., None]
 
     def _ridge_pilot(self) -> Pilot:
         spectrum = self.problem.spectrum
-        if not self._by_row:
-            return averaged_pilot(spectrum, partial(criteria.gcv, spectrum))
-        return averaged_pilot(spectrum, lambda s: squares(self._leverage.left_out(s, spectrum.c)))
+        if self.grid is None:
+            return independent_pilot(spectrum, np.zeros(np.shape(spectrum.ols_rss)))
+        left_out = self._blend(
+            lambda: log_error(self.observed_on_grid), lambda: log_error(self._gcv_on_grid)
+        )
+        return independent_pilot(spectrum, averaged_k(spectrum, self.grid, left_out))
 
-    @property
-    def _variance(self) -> Floats:
-        """s2: of a distinct row's error, with the weight of its copies."""
-        spectrum = self.problem.spectrum
-        return np.asarray(self.pilot.variance * (spectrum.nobs / spectrum.n_distinct))
+    def _pilot_at(self, k: float) -> Pilot:
+        return independent_pilot(self.problem.spectrum, np.asarray(k))
+
+    # What the observed rows say
+
+    def observed(self, ks: Floats) -> Floats:
+        if self._own_share:
+            spectrum = self.problem.spectrum
+            errors = self._leverage.left_out(spectrum.least_shrinkage(ks), spectrum.c)
+            return self._over_variance(squares(errors) / errors.shape[-1])
+        if self._probed and np.array_equal(ks[..., 0], self.unguarded.best_k) and ks.shape[-1] == 1:
+            return self._probed[0]
+        return self._over_variance(left_out_mse(self.problem.rotated, ks))
+
+    @cached_property
+    def _probed(self) -> list[Floats]:
+        """The observed error at the unguarded k, once `doubtful` has made its pass."""
+        return []
+
+    @cached_property
+    def unguarded(self) -> LeaveOneOutBootstrap:
+        """The same bootstrap with the first pilot, whatever the rows say of it."""
+        twin = replace(self, given=self.first_pilot)
+        if self._own_share:
+            vars(twin)["_leverage"] = self._leverage
+        return twin
+
+    @cached_property
+    def best_k(self) -> Any:
+        return (
+            self.unguarded.best_k
+            if self.pilot is self.first_pilot is not self.given
+            else super().best_k
+        )
+
+    @cached_property
+    def guard(self) -> Guard | None:
+        return super().guard if self._own_share or self.doubtful else None
+
+    @cached_property
+    def doubtful(self) -> Any:
+        """For each response, whether the guard may move the first pilot or the k that it gives.
+
+        The ratio of the observed error to GCV's changes slowly with k. So it is found at those two
+        ks, at 0, and at a k that GCV clearly rejects. At k = inf it is 1. Between two of these ks,
+        the lower of their ratios is taken, which favours the rival.
+        """
+        spectrum, grid, nobs = self.problem.spectrum, self.grid, self.problem.nobs
+        if grid is None:
+            return np.zeros(np.shape(spectrum.ols_rss), bool)
+        own = np.stack(np.broadcast_arrays(self.unguarded.best_k, self.first_pilot.k), axis=-1)
+        if self._own_share:
+            errors, rivals = self.observed(own), self.observed_on_grid
+        else:
+            # The ratio adds up to about edf to a deviance, so no k beyond this one can win.
+            rise = nobs * (
+                log_error(self._gcv_on_grid) - log_error(self._gcv_on_grid.min(-1, keepdims=True))
+            )
+            near = rise < REFUTED + spectrum.edf(own[..., :1])
+            rejected = np.where(near, grid.ks, 0.0).max(axis=-1, keepdims=True)
+            probes = np.concatenate([own, 0 * rejected, rejected], axis=-1)
+            errors = self.observed(probes)
+            self._probed.append(errors[..., :1])
+            ratios = errors * inverse(self._over_variance(nobs * _gcv(spectrum, probes)))
+            rivals = self._gcv_on_grid * _lower_neighbour(probes, ratios, grid.ks)
+        guard = Guard.of(spectrum, grid, rivals, nobs)
+        return guard.excess(errors[..., :2].max(axis=-1)) > DOUBTED - _MARGIN
+
+    # What the bootstrap expects
 
     @cached_property
     def _relative(self) -> tuple[Floats, Floats]:
         """The pilot's signal (..., axes) and s2 (..., 1), for a y whose variance is 1."""
-        spectrum = self.problem.spectrum
-        unit = self.problem.y_variance * (spectrum.nobs - 1) / (spectrum.n_distinct - 1)
-        return self.pilot.signal / np.sqrt(unit)[..., None], (self._variance / unit)[..., None]
+        unit = np.asarray(self.problem.y_variance)
+        return self.pilot.signal / np.sqrt(unit)[..., None], (self.pilot.variance / unit)[..., None]
 
-    def _squared_errors(self, ks: Floats, uncertainty: Floats | None = None) -> Floats:
-        """Each row's expected squared error (..., ks, rows); one row if all have the mean leverage.
+    def _by_row(self, ks: Floats, uncertainty: Floats | None = None) -> Floats:
+        """Each row's expected squared error (..., ks, rows), at its own leverage.
 
         `uncertainty` lets f vary about the pilot's fit: by this variance on each axis, over s2.
         """
+        leverage, (signal, s2) = self._leverage, self._relative
+        shrinkage = self.problem.spectrum.least_shrinkage(ks)  # a tiny k for 0, which may be 0 / 0
+        errors = (shrinkage * signal[..., None, :] @ leverage.u) ** 2
+        # `complement` gives the diagonal of I - H from s, and that of (I - H)^2 from s^2.
+        noise = (
+            shrinkage**2 if uncertainty is None else shrinkage**2 * (1 + uncertainty[..., None, :])
+        )
+        errors += s2[..., None] * leverage.complement(noise)
+        errors /= leverage.complement(shrinkage) ** 2
+        return errors
+
+    def _at_mean_leverage(self, ks: Floats, uncertainty: Floats | None) -> Floats:
         spectrum, (signal, s2) = self.problem.spectrum, self._relative
-        axis_noise = s2 if uncertainty is None else s2 * (1 + uncertainty)  # of y* on each axis
-        if not self._by_row:
-            expected_c, expected_rss = np.sqrt(signal**2 + axis_noise), spectrum.ols_df * s2[..., 0]
-            expected = replace(spectrum, c=expected_c, ols_rss=expected_rss)
-            return spectrum.n_distinct * _gcv(expected, ks)[..., None]
-        leverage = self._leverage
-        shrinkage = spectrum.least_shrinkage(ks)  # with a tiny k for 0, where a ratio may be 0 / 0
-        bias = shrinkage * signal[..., None, :] @ leverage.u
-        if uncertainty is not None:
-            variance = shrinkage**2 * axis_noise[..., None, :] @ leverage.u2
-            variance += s2[..., None] * leverage.ols_complement
-        else:  # `complement` gives the diagonal of I - H from s, and of (I - H)^2 from s^2
-            variance = s2[..., None] * leverage.complement(shrinkage**2)
-        return (bias**2 + variance) / leverage.complement(shrinkage) ** 2
+        noise = s2 if uncertainty is None else s2 * (1 + uncertainty)
+        expected_c, expected_rss = np.sqrt(signal**2 + noise), spectrum.ols_df * s2[..., 0]
+        return spectrum.nobs * _gcv(replace(spectrum, c=expected_c, ols_rss=expected_rss), ks)
+
+    def msep(self, ks: Floats, uncertainty: Floats | None = None) -> Floats:
+        return self._blend(
+            lambda: self._by_row(ks, uncertainty).sum(axis=-1) / self._leverage.u.shape[1],
+            lambda: self._at_mean_leverage(ks, uncertainty),
+        )
 
     @cached_property
     def correction(self) -> Any:
@@ -117,20 +198,16 @@ class LeaveOneOutBootstrap(Bootstrap):
         real fit trains on n rows and not n - 1, which leaves one more residual df.
         """
         spectrum, k = self.problem.spectrum, np.asarray(self.pilot.k)
-        drawn = self._squared_errors(k[..., None], 1 - spectrum.shrinkage(k)).sum(axis=(-2, -1))
-        fixed = self._squared_errors(k[..., None]).sum(axis=(-2, -1))
+        drawn = self.msep(k[..., None], 1 - spectrum.shrinkage(k))[..., 0]
+        fixed = self.msep(k[..., None])[..., 0]
         df = spectrum.df_resid(k)
         return np.maximum(drawn * inverse(fixed) * df / (df + 1), 1.0)
 
-    def msep(self, ks: Floats) -> Floats:
-        errors = self._squared_errors(ks)
-        return errors.sum(axis=-1) / errors.shape[-1]
-
     def curve(self, ks: Floats) -> Curve:
-        errors = self._squared_errors(ks)
-        count = errors.shape[1]
-        spread = errors.std(axis=1, ddof=1) / count**0.5 if self._by_row else None
-        return Curve(MSEP, ks, errors.mean(axis=1), spread)
+        if not self._own_share:
+            return Curve(MSEP, ks, self.msep(ks))
+        errors = self._by_row(ks)
+        return Curve(MSEP, ks, self.msep(ks), errors.std(axis=1, ddof=1) / errors.shape[1] ** 0.5)
 
     def _draw_ks(self) -> Floats:
         """Draw responses y*, and give each the k with its least error at the mean leverage."""
@@ -146,8 +223,8 @@ class LeaveOneOutBootstrap(Bootstrap):
     def _draw_errors(self, rng: Generator, count: int) -> tuple[Floats, Floats]:
         """The errors of `count` responses on the penalised axes, and the RSS that OLS leaves."""
         spectrum, rotated = self.problem.spectrum, self.problem.rotated
-        if not self._by_row or spectrum.copies:  # sums of many resampled errors are normal
-            s2 = float(self._variance)
+        if self._own_share < 1:  # sums of many resampled errors are normal
+            s2 = float(self.pilot.variance)
             noise = rng.normal(scale=s2**0.5, size=(count, len(spectrum.d)))
             return noise, s2 * rng.gamma(spectrum.ols_df / 2, 2, count)  # chi-squared, df >= 0
         errors = self.pilot.errors(rotated)
@@ -155,6 +232,16 @@ class LeaveOneOutBootstrap(Bootstrap):
         on_axes = drawn @ rotated.values()[:, :-1]
         ols_rss = (squares(drawn) - squares(on_axes)).clip(0) * (spectrum.ols_df > 0)
         return on_axes[:, spectrum.n_unpenalized :], ols_rss
+
+
+def _lower_neighbour(probes: Floats, ratios: Floats, ks: Floats) -> Floats:
+    """For each of `ks`, the lower of the ratios at the probes on either side; 1 at k = inf."""
+    order = probes.argsort(axis=-1)
+    ratios = np.concatenate(
+        [np.take_along_axis(ratios, order, -1), np.ones_like(ratios[..., :1])], -1
+    )
+    below = (probes[..., None] <= ks).sum(axis=-2) - 1  # the lowest probe is 0
+    return np.take_along_axis(np.minimum(ratios[..., :-1], ratios[..., 1:]), below, axis=-1)
 
 
 def _gcv(spectrum: Spectrum, ks: Floats) -> Floats:

@@ -39,6 +39,7 @@ class Splitter:
     pairs: Sequence[tuple[Ints, Ints]] | None = None  # None tests each part against all others
     shared_errors: bool = False  # whether the rows of a unit are dependent
     df: float = np.inf  # about how many independent test errors there are, if that is few
+    guarded: bool = True  # False for the paper's random splits, which follow its algorithm alone
 
     @property
     def n_parts(self) -> int:
@@ -150,7 +151,7 @@ def at_random(problem: Problem, n_splits: int, test_size: float, rng: Generator)
         rng.random(count).argsort().astype(np.min_scalar_type(count)) for _ in range(n_splits)
     )
     pairs = [(order[n_test:], order[:n_test]) for order in orders]
-    return Splitter(f"{n_splits:,} random splits", unit, np.arange(count), pairs)
+    return Splitter(f"{n_splits:,} random splits", unit, np.arange(count), pairs, guarded=False)
 
 
 def random_folds(problem: Problem, wanted: int | None, rng: Generator) -> Splitter:

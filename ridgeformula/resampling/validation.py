@@ -31,6 +31,10 @@ class CrossValidation:
         count, total, _, _ = self._sums(ks)
         return total / count
 
+    def error_of_mean(self) -> float:
+        """`mse` if each split predicted the weighted mean of its training responses."""
+        return float(self.splits.problem.y_variance)
+
     def curve(self, ks: Floats) -> Curve:
         """With the standard error that the spread of the folds' errors gives, as in glmnet."""
         count, total, total_squares, folds = self._sums(ks)

@@ -43,14 +43,8 @@ def over_k(curve: Curve, values: Floats | None) -> pd.Series | None:
     return None if values is None else pd.Series(values, index, name=curve.name, copy=True)
 
 
-def criterion(record: Record) -> Curve | None:
-    """The curve that chose k. PrK's is the MSEP, which has paid for any penalties learnt."""
-    selection = record.selection
-    return selection.curve or (record.assessed.curve if selection.method == "PrK" else None)
-
-
 def choice(record: Record) -> Choice:
-    chosen, curve = record.selection, criterion(record)
+    chosen, curve = record.selection, record.criterion
     curves = (over_k(curve, curve.scores), over_k(curve, curve.errors)) if curve else (None, None)
     return Choice(chosen.method, chosen.settings, record.fit.k, *curves, chosen.mse)
 

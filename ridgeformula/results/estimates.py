@@ -82,9 +82,8 @@ def mean_weight(record: Record) -> float:
 def rmsep(record: Record) -> float:
     """For a row of average weight."""
     nobs = record.fit.nobs
-    return (
-        float(record.assessed.msep * record.data.moments.y_variance[0] * nobs / (nobs - 1)) ** 0.5
-    )
+    over_variance = record.assessed.msep * record.assessed.yardstick
+    return float(over_variance * record.data.moments.y_variance[0] * nobs / (nobs - 1)) ** 0.5
 
 
 def rsquared(record: Record) -> float:

@@ -39,7 +39,7 @@ def trace(record: Record, ax: Axes | None, max_labels: int) -> Axes:
 
 
 def selection(record: Record, ax: Axes | None) -> Axes:
-    own = None if record.individual else record.selection.curve
+    own = None if record.individual else record.criterion
     return plots.selection(
         ax, own or record.assessed.curve, record.fit.k, LeastSquares.of(record.fit).spectrum
     )

@@ -55,6 +55,7 @@ class JointSelection(NamedTuple):
 
     ks: Floats
     mseps: Floats
+    alone: list[int]  # the responses for which those do not hold, and which need their own fit
     selection: Callable[[Problem, Generator, float], Selection]  # of one response, at its k
 
 

@@ -133,6 +133,6 @@ def relearnt_msep(common: Assessment, k: float, seed: int, at_given_penalties: f
             sd = np.sqrt(_prior_variances(problem, z, centred, slopes[at, :, 0], nobs))
             own = SplitFits.of(sides, m, [side * sd for side in columns], problem.noise[1] * sd)
             totals[1] += own.squared_error(y[0][at, None], y[1][at, None])(np.array([k])).sum()
-    if not totals[0] or common.msep <= _NO_ERROR:
+    if not totals[0] or common.at_given_penalties <= _NO_ERROR:
         return at_given_penalties
-    return common.msep * totals[1] / totals[0]
+    return common.at_given_penalties * totals[1] / totals[0]

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 from numpy.random import Generator
 
 from ridgeformula.core.arrays import Floats, chunks
 from ridgeformula.core.problem import Problem
-from ridgeformula.core.search import minimize_over_k
 from ridgeformula.errors import RidgeError, as_penalty, check_choice, check_count, check_share
 from ridgeformula.resampling.assessment import Assessment, bootstrap_of
 from ridgeformula.resampling.bootstrap import Bootstrap, require_rows
+from ridgeformula.resampling.leave_one_out import LeaveOneOutBootstrap
 from ridgeformula.resampling.splitters import at_random
-from ridgeformula.selection.base import JointSelection, Method, Selection, best_k
+from ridgeformula.selection.base import JointSelection, Method, Selection
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,9 @@ class PrK(Method):
         return self._choose(self._bootstrap(problem, rng))
 
     def reselect(self, common: Selection, bootstrap: Bootstrap, rng: Generator) -> Selection:
-        return self._choose(bootstrap)  # its pilot is the common fit's, so it sees no luck
+        # The pilot is the common fit's, so it sees no luck. The observed errors do, which makes
+        # small ks look too good, so only a larger k can refute this one.
+        return self._choose(bootstrap, only_larger=True)
 
     def _bootstrap(self, problem: Problem, rng: Generator) -> Bootstrap:
         require_rows(problem, "The PrK bootstrap")
@@ -115,35 +117,42 @@ class PrK(Method):
         return bootstrap_of(problem, rng, splitter, shape=shape, k_max=self.k_max, given=self.pilot)
 
     def select_jointly(self, problem: Problem, rng: Generator) -> JointSelection | None:
-        source, spectra = problem.source, problem.spectra
         plain = self.test_size is None and self.statistic == "msep" and self.pilot == "ridge"
-        if not plain or source.n_groups or source.n_times or any(one.copies for one in spectra):
+        if not plain or problem.source.n_groups or problem.source.n_times:
             return None
-        ks, mseps = np.empty((2, len(spectra)))
-        for part in chunks(len(spectra), 4 * spectra[0].rank, least=16):
-            bootstrap = self._bootstrap(problem.only(part, source), rng)
-            k_range = bootstrap.k_range
-            searched = k_range.lower < k_range.upper
-            found = minimize_over_k(bootstrap.msep, k_range) if searched else k_range.lower
-            ks[part] = found
-            at = np.broadcast_to(found, bootstrap.pilot.k.shape)[..., None]
-            mseps[part] = bootstrap.msep(at)[..., 0] * bootstrap.correction
-        return JointSelection(ks, mseps, self._at)
+        ks, mseps = np.empty((2, len(problem.spectra)))
+        alone: list[int] = []
+        for part in chunks(len(ks), 4 * problem.spectrum.rank, least=16):
+            stack = cast(LeaveOneOutBootstrap, self._bootstrap(problem.only(part), rng))
+            alone += (part.start + np.flatnonzero(stack.doubtful)).tolist()
+            trusted, k = stack.unguarded, stack.unguarded.best_k[..., None]
+            expected = trusted.msep(k) * trusted.correction[..., None]
+            ks[part], mseps[part] = k[..., 0], np.maximum(expected, stack.observed(k))[..., 0]
+        return JointSelection(ks, mseps, alone, self._at)
 
     def _at(self, problem: Problem, rng: Generator, k: float) -> Selection:
         bootstrap = self._bootstrap(problem, rng)
         return Selection(k, "PrK", self._settings, assessment=Assessment(bootstrap, k))
 
-    def _choose(self, bootstrap: Bootstrap) -> Selection:
+    def _choose(self, bootstrap: Bootstrap, only_larger: bool = False) -> Selection:
         k_range = bootstrap.k_range
         if self.statistic == "msep":
-            k = best_k(bootstrap.msep, bootstrap.problem.spectrum, k_range)
+            k = float(bootstrap.best_k)
         else:
             named: dict[object, Callable[[Floats], object]] = {"mean": np.mean, "median": np.median}
             statistic = self.statistic if callable(self.statistic) else named[self.statistic]
             k = as_penalty("The statistic of the k_i", statistic(bootstrap.ks.flatten()))
             k = max(k, k_range.lower)
-        return Selection(k, "PrK", self._settings, assessment=Assessment(bootstrap, k))
+        k, refuted = bootstrap.guarded(k, k if only_larger else k_range.lower, k_range.upper)
+        settings = self._settings
+        if refuted or bootstrap.pilot.refuted:
+            first = "k" if refuted else "pilot"
+            settings += (
+                f". The observed errors refuted its first {first}, which moved towards their least"
+            )
+        return Selection(
+            k, "PrK", settings, assessment=Assessment(bootstrap, k, overruled=bool(refuted))
+        )
 
     @property
     def _settings(self) -> str:

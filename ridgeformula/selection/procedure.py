@@ -120,7 +120,8 @@ class Procedure:
         if validation is not None:
             validation = replace(validation, splits=replace(validation.splits, problem=learnt))
         allow = partial(individual.relearnt_msep, common.assessment, selection.k, seed)
-        assessment = Assessment(bootstrap, selection.k, validation, allow)
+        own = selection.assessment or Assessment(bootstrap, selection.k)
+        assessment = Assessment(bootstrap, selection.k, validation, allow, own.overruled)
         return Outcome(learnt, replace(selection, assessment=None), assessment, common.solve())
 
 

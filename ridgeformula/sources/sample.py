@@ -115,9 +115,9 @@ class Sample:
             labels = self.tables.fold(keys.distinct, keys.united)
         return replace(self, horizon=horizon, labels=labels, codes=codes)
 
-    def only(self, response: int) -> Sample:
-        """The sample of one response among several."""
-        return replace(self, design=self.design.only(response))
+    def only(self, responses: slice) -> Sample:
+        """The sample of some responses among several."""
+        return replace(self, design=self.design.only(responses))
 
     def batch(self) -> Batch:
         return _with_codes(assemble(self.design, self.table), self.codes)

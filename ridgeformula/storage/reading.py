@@ -35,7 +35,7 @@ def read_records(results: Field, namespace: Mapping[str, object]) -> list[Record
     data, nobs = _sample(results["sample"], design), results["sample"]["rows"].integer(1)
     shared = [_decomposition(item, design) for item in results["decompositions"].items()]
     return [
-        _record(item, design.only(at), data, nobs, shared)
+        _record(item, design.only(slice(at, at + 1)), data, nobs, shared)
         for at, item in enumerate(results["fits"].items(len(design.responses)))
     ]
 
@@ -201,6 +201,7 @@ def _assessment(field: Field) -> SavedAssessment | str:
         msep=field["msep"].number(0, np.inf, nan=True),
         curve=_curve(field["curve"]),
         ks=field["best_ks"].floats(None, None, least=0, most=np.inf),
+        yardstick=1.0,
     )
 
 
