@@ -12,12 +12,13 @@ from numpy.random import Generator, default_rng
 
 from ridgeformula.core.arrays import squares
 from ridgeformula.core.problem import Problem
+from ridgeformula.core.subset import Subset
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError, check_choice, check_count, check_share
 from ridgeformula.inference.predictor import Predictor
 from ridgeformula.model import RidgePrK
 from ridgeformula.progress import showing, track
-from ridgeformula.resampling.draws import Subset, draw_rows
+from ridgeformula.resampling.draws import draw_rows
 from ridgeformula.resampling.splitters import check_dependence
 from ridgeformula.selection.procedure import Procedure, as_arguments, as_seed
 
@@ -97,8 +98,8 @@ class Comparison:
         notes = ["The standard errors are those of the resampling, for this one data set."]
         if self.scheme == "e0":
             notes.append(
-                "An e0 training set repeats rows, which GCV, LOOCV and k-fold take for signal. "
-                "scheme='holdout' is fair to them."
+                "An e0 training set repeats rows, which the paper's methods take for signal, as "
+                "all do in a tall table. scheme='holdout' is fair to them."
             )
         if self.lost_levels:
             notes.append(
@@ -222,7 +223,7 @@ def _lacks_something(problem: Problem, whole: Problem) -> bool:
     """Whether a column is constant in the training rows, or a factor has lost a level."""
     varying = [int(np.count_nonzero(each.moments.x_variance)) for each in (problem, whole)]
     # Losing a factor's reference level leaves no column constant, but it lowers the rank.
-    possible = min(whole.spectrum.rank, problem.spectrum.n_distinct)
+    possible = min(whole.spectrum.rank, problem.distinct.nobs)
     return varying[0] < varying[1] or (
         int(problem.spec.pool.max()) >= 0 and problem.spectrum.rank < possible
     )

@@ -97,7 +97,12 @@ class Records(Sequence[Record]):
             )
             outcome = assessed(problem, selection, self.seed)
         lacks_columns = len(outcome.problem.penalty.penalized) < len(problem.penalty.penalized)
-        unshrunk, fit = problem if lacks_columns else outcome.problem, outcome.solve()
+        # The tests count copies once, as the choice of k did.
+        distinct = problem.distinct if outcome.merged else problem
+        unshrunk, fit = (
+            distinct if lacks_columns else outcome.merged or outcome.problem,
+            outcome.solve(),
+        )
         return Record(
             sample.design,
             summary_of(self.sample, self.tally, self.problem, at),

@@ -46,7 +46,7 @@ class Training:
     sample: Sample
     problem: Problem  # under the penalties of the fit
     fit: Estimate
-    unshrunk: Problem  # the same, unless learnt penalties have left columns out
+    unshrunk: Problem  # for the tests: with copies merged, and all columns
     tests: CovarianceChoice
 
     @cached_property

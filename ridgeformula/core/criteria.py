@@ -39,11 +39,3 @@ def restricted_deviance(df: int, penalized_rss: Floats, log_det: Floats) -> Floa
     ``RSS + k ||b||^2``, and at the best sigma^2 the deviance is ``df log(y' V^-1 y) + log det V``.
     """
     return df * np.log(penalized_rss) + log_det
-
-
-def reml_variance(spectrum: Spectrum, k: float) -> float:
-    """That best sigma^2: ``(RSS + k ||b||^2) / df``."""
-    if not spectrum.df_total:
-        return np.nan
-    penalized_rss = spectrum.sum_of_squares(spectrum.shrinkage(k))
-    return float(spectrum.variance(penalized_rss, spectrum.df_total))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.factor import CovarianceFactor
@@ -37,3 +37,18 @@ class Estimate:
     @property
     def n_distinct(self) -> int:
         return self.nobs - self.copies
+
+    def with_errors_of(self, merged: Estimate) -> Estimate:
+        """This fit to all rows, with the df and errors of the fit in which copies count once.
+
+        A merged row has `inflation` times the weight of one, on average, but the same error.
+        """
+        inflation = self.nobs / merged.nobs
+        return replace(
+            self,
+            copies=self.nobs - merged.nobs,
+            df_resid=merged.df_resid,
+            dispersion=merged.dispersion / inflation,
+            df_dispersion=merged.df_dispersion,
+            factor=replace(self.factor, inflation=inflation),
+        )

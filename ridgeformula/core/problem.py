@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ridgeformula.core.arrays import EPS, Floats, Ints, exact_products, squares
+from ridgeformula.core.arrays import EPS, Floats, exact_products, squares
 from ridgeformula.core.batch import Source
-from ridgeformula.core.copies import count_copies
+from ridgeformula.core.copies import Copies
 from ridgeformula.core.decomposition import SAFE_CONDITION
 from ridgeformula.core.moments import Moments
 from ridgeformula.core.penalty import Penalty, PenaltySpec
 from ridgeformula.core.rotation import RotatedRows, rotate
 from ridgeformula.core.rows import Rows, collect, merge
 from ridgeformula.core.spectrum import PrincipalAxes, Spectrum
+from ridgeformula.core.subset import Subset
 
 _SMALL = 5000  # cells, below which the SVD costs nothing and all its digits are kept
 _WELL_CONDITIONED = 100.0  # a condition number that costs no more than the last two digits
@@ -44,6 +45,8 @@ class Problem:
     rows: Rows
     moments: Moments
     penalty: Penalty
+    copies: Copies | None = field(repr=False)  # None if they have been merged
+    first: int = 0  # the position of its first response among the model's
     given: Spectrum | None = field(default=None, repr=False)  # found with other responses
 
     @classmethod
@@ -51,7 +54,8 @@ class Problem:
         """The problem of a source, whose `rows` may have been collected already."""
         rows = source.fold(partial(collect, stepped=spec.stepped), merge) if rows is None else rows
         moments = Moments.of(rows, spec.precision)
-        return cls(source, spec, rows, moments, Penalty.learn(spec, rows, moments))
+        penalty = Penalty.learn(spec, rows, moments)
+        return cls(source, spec, rows, moments, penalty, Copies(source, rows, moments))
 
     def under(self, penalty: Penalty) -> Problem:
         """The same rows under another penalty."""
@@ -67,9 +71,20 @@ class Problem:
                 name: np.array([getattr(one, name) for one in spectra]) for name in names
             }
             spectrum = replace(spectrum, **stacked)
-        return Problem(
-            self.source.only(responses), self.spec, rows, moments, self.penalty, spectrum
-        )
+        source, first = self.source.only(responses), self.first + (responses.start or 0)
+        return replace(self, source=source, rows=rows, moments=moments, first=first, given=spectrum)
+
+    @property
+    def distinct(self) -> Problem:
+        """With each group of copies as one row; the problem itself if it has none."""
+        return self._merged or self
+
+    @cached_property
+    def _merged(self) -> Problem | None:
+        stands_for = self.copies.of_response(self.first) if self.copies else None
+        if stands_for is None:
+            return None
+        return replace(Problem.of(Subset.merged(self.source, stands_for), self.spec), copies=None)
 
     @property
     def nobs(self) -> int:
@@ -125,7 +140,6 @@ class Problem:
             left = left - axes.unpenalized.u() @ more_base - axes.penalized.expand(more)
         rank, origin = len(more_base) + len(more), rows.origin[rows.width :]
         rss: Floats = np.zeros(len(origin))
-        copies: Ints = np.zeros(len(origin), int)
         if rank < rows.nobs:
             slopes = axes.penalized.combine(c / axes.penalized.d[:, None])
             rounding = self._rounding(moments.y_mean, moments.y_variance, origin) ** 2
@@ -133,13 +147,10 @@ class Problem:
             rounding += squares(self.noise[1][:, None] * slopes, axis=-2) / _LEAST_STEPS
             rss = squares(left, axis=-2)
             rss[rss <= rounding] = 0.0
-            if rows.least_distinct < min(2 * rank, rows.nobs):
-                wide = len(more) < penalized.shape[1]
-                copies = count_copies(self.source, rows.nobs, rank, rss == 0, wide)
         baselines, c = origin * self.penalty.intercept, c.T.copy()
         spectra = [
-            Spectrum(axes, baselines.item(at), base_y[:, at], c[at], rss.item(at), rows.nobs, count)
-            for at, count in enumerate(copies.tolist())
+            Spectrum(axes, baselines.item(at), base_y[:, at], c[at], rss.item(at), rows.nobs)
+            for at in range(len(origin))
         ]
         d = axes.penalized.d
         if len(d) > 1 and d[0] > _WELL_CONDITIONED * d[-1] and rows.x.size <= _SMALL:

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ridgeformula.core import steps
-from ridgeformula.core.arrays import CACHE_CELLS, Bools, Floats, Sparse, rounded
-from ridgeformula.core.batch import Batch
+from ridgeformula.core.arrays import CACHE_CELLS, Bools, Floats, Sparse, dense, rounded, stacked
+from ridgeformula.core.batch import Batch, Source
 from ridgeformula.core.memory import require_memory
 from ridgeformula.core.roots import add_cross_products, root_of_rows, triangle
 from ridgeformula.errors import RidgeError
@@ -36,16 +37,10 @@ class Rows:
     is_root: bool
     log_weight: float  # sum(log(w)), for the likelihood
     few_values: Floats  # of [1, predictors], as `steps` holds them
-    least_distinct: int  # each response has at least this many distinct values
 
     @property
     def width(self) -> int:
         return self.x.shape[1]
-
-    @property
-    def has_ties(self) -> bool:
-        """Whether a response repeats a value, among the rows that were sampled for a root."""
-        return self.least_distinct < (min(self.nobs, _SAMPLE) if self.is_root else self.nobs)
 
     @property
     def max_rank(self) -> int | None:
@@ -57,6 +52,12 @@ class Rows:
         """`y`, or y measured from 0."""
         return self.y if centred else self.y + self.x[:, :1] * self.origin[self.width :]
 
+    def unweighted_y(self, source: Source) -> Floats:
+        """The responses (rows, responses) less the origin, in the order of the source's rows."""
+        if not self.is_root:
+            return self.y / self.x[:, :1]
+        return source.fold(partial(_unweighted_y, self.origin), stacked)
+
     def only(self, responses: slice) -> Rows:
         origin = np.append(self.origin[: self.width], self.origin[self.width :][responses])
         return replace(self, y=self.y[:, responses], origin=origin)
@@ -64,6 +65,13 @@ class Rows:
     def about(self, origin: Floats) -> Floats:
         """The whole matrix, measured from another origin."""
         return np.hstack([self.x, self.y]) + self.x[:, :1] * (self.origin - origin)
+
+
+def _unweighted_y(origin: Floats, batch: Batch) -> Floats:
+    parts = [
+        dense(piece.values[:, batch.width :]).copy() for piece in batch.unweighted().pieces(origin)
+    ]
+    return np.vstack([np.zeros((0, batch.n_responses)), *parts])
 
 
 def require_room(length: int, width: int, sparse: bool = False) -> None:
@@ -89,8 +97,6 @@ def collect(batch: Batch, stepped: Bools) -> Rows:
     origin, seen = _origin(sample), np.zeros((3, width))
     if batch.length:
         seen = np.where(stepped, steps.first_seen(sample[:width]), np.nan)
-    ordered = np.sort(sample[width:])
-    distinct = int((ordered[:, 1:] != ordered[:, :-1]).sum(axis=1).min()) + 1
     if many:
         origin[sparse & (2 * np.count_nonzero(sample, axis=1) < sample.shape[1])] = 0.0
         matrix = _root(batch, origin, seen)
@@ -99,7 +105,7 @@ def collect(batch: Batch, stepped: Bools) -> Rows:
         matrix = batch.weigh(sample, slice(None), origin)
     log_weight = 0.0 if batch.weights is None else float(np.log(batch.weights).sum())
     x, y = matrix[:, :width], matrix[:, width:]
-    return Rows(x, y, origin, batch.length, many, log_weight, seen, distinct)
+    return Rows(x, y, origin, batch.length, many, log_weight, seen)
 
 
 def _root(batch: Batch, origin: Floats, seen: Floats) -> Floats:
@@ -141,7 +147,6 @@ def merge(first: Rows, second: Rows) -> Rows:
         is_root,
         first.log_weight + second.log_weight,
         steps.merged(first.few_values, second.few_values),
-        max(first.least_distinct, second.least_distinct),
     )
 
 

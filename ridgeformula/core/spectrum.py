@@ -133,7 +133,6 @@ class Spectrum:
     c: Floats  # y on the penalised axes
     ols_rss: Any  # exactly 0 where what is left is rounding error
     nobs: int
-    copies: int = 0  # rows that repeat others in a nearly saturated fit; they add no residual df
 
     @property
     def d(self) -> Floats:
@@ -150,19 +149,14 @@ class Spectrum:
         return self.n_unpenalized + len(self.d)
 
     @property
-    def n_distinct(self) -> int:
-        """The n of ``n - edf``."""
-        return self.nobs - self.copies
-
-    @property
     def ols_df(self) -> int:
         """The residual degrees of freedom at k = 0."""
-        return max(self.n_distinct - self.rank, 0)
+        return max(self.nobs - self.rank, 0)
 
     @property
     def df_total(self) -> int:
         """The residual degrees of freedom at k = inf."""
-        return self.n_distinct - self.n_unpenalized
+        return self.nobs - self.n_unpenalized
 
     def shrinkage(self, ks: Floats | float) -> Floats:
         """The share of each axis that k takes away: ``k / (d^2 + k)``. The axes come last."""
@@ -197,10 +191,6 @@ class Spectrum:
     def rss(self, ks: Floats | float) -> Floats:
         """The weighted sum of squared residuals."""
         return self.sum_of_squares(self.shrinkage(ks) ** 2)
-
-    def variance(self, rss: Floats | float, df: Floats | float) -> Floats:
-        """``rss / df``, the error variance of a row. Copies are in the RSS but not in the df."""
-        return np.divide(rss, df) * (self.n_distinct / self.nobs)
 
     def slopes(self, ks: Floats) -> Floats:
         """Coefficients of the scaled penalised columns: (columns, ks), or a k for each response."""

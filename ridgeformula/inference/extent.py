@@ -101,13 +101,8 @@ def _extent(predictor: Predictor, distance: partial[Floats], fit: Estimate, tabl
     if len(table) > count:
         at = np.union1d(at[:: len(table) // count], np.argpartition(-far, _FARTHEST)[:_FARTHEST])
     weights = np.ones(len(at)) if table.weights is None else table.weights[at]
-    hat = weights * leverages(fit, predictor.each_row(table.take(at), fit.factor.variance))
+    hat = weights * predictor.each_row(table.take(at), fit.factor.variance) / fit.factor.inflation
     return np.array([_left_out(hat, weights), far.max()])
-
-
-def leverages(fit: Estimate, variances: Floats) -> Floats:
-    """From the fit's variances of rows, which allow for copies."""
-    return variances * (fit.n_distinct / fit.nobs)
 
 
 def _left_out(hat: Floats, weights: Floats) -> float:

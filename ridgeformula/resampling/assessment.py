@@ -108,7 +108,7 @@ class Assessment:
         else:
             curve = self._relative(self.validation.curve(ks))
         if self.bootstrap.problem.source.n_times:
-            curve = replace(curve, name=curve.name.replace("var(y)", "the mean's"))
+            curve = replace(curve, name=curve.name.replace("var(y)", "past mean's"))
         return curve.times(self.msep / (curve.at(self.k) or 1.0))
 
     def _relative(self, curve: Curve) -> Curve:

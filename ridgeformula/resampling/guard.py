@@ -21,12 +21,12 @@ from ridgeformula.core.arrays import Floats
 from ridgeformula.core.spectrum import Spectrum
 from ridgeformula.resampling.grid import KGrid, log_error
 
-# About the 1% and the 0.1% points of chi-squared on one df. Where its assumptions hold, the
-# bootstrap's k is the better one, so chance alone must seldom move it.
-DOUBTED, REFUTED = 6.0, 10.0
+# About the 5% and the 0.5% points of chi-squared on one df. Where its assumptions hold, the
+# bootstrap's k is the better one, so chance alone must seldom move it far.
+DOUBTED, REFUTED = 4.0, 8.0
 # Near interpolation CV rests on a few residual df, and can be small by luck. Each that a k lacks of
-# ten, or of half the rows, adds to its deviance what a 2.5% test would ask for.
-_LEAST_DF, _PER_MISSING_DF = 10, 5.0
+# ten, or of half the rows, adds to its deviance what AIC asks of a parameter.
+_LEAST_DF, _PER_MISSING_DF = 10, 2.0
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ridgeformula.core.arrays import Floats, Ints
-from ridgeformula.core.criteria import reml_variance
+from ridgeformula.core.estimate import Estimate
 from ridgeformula.design.contrasts import columns
 from ridgeformula.design.spec import Subterm
 from ridgeformula.record import Record
@@ -19,9 +19,19 @@ def _blocks(record: Record) -> dict[str, Ints]:
     return penalty.blocks or {"penalized": np.flatnonzero(penalty.ratio > 0)}
 
 
+def _reml_variance(fit: Estimate) -> float:
+    """REML's error variance, ``(RSS + k ||b||^2) / (n - unpenalised columns)``."""
+    spectrum = LeastSquares.of(fit).spectrum
+    df, penalized_rss = (
+        spectrum.df_total - fit.copies,
+        spectrum.sum_of_squares(spectrum.shrinkage(fit.k)),
+    )
+    return float(penalized_rss / df / fit.factor.inflation) if df else np.nan
+
+
 def variance_components(record: Record) -> pd.DataFrame:
     fit, penalty = record.fit, record.fit.penalty
-    residual = reml_variance(LeastSquares.of(fit).spectrum, fit.k)
+    residual = _reml_variance(fit)
     prior = np.zeros(len(penalty.scale))  # the variance of each recoded column's coefficient
     prior[penalty.penalized] = residual / fit.k / penalty.units**2 if fit.k else np.inf
     spread = record.data.moments.spread(penalty.intercept)

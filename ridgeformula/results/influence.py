@@ -21,6 +21,8 @@ class Influence:
     def of(cls, record: Record) -> Influence:
         table, fit, scale = record.training.sample.table, record.fit, record.posterior.scale
         complement, left_out, scale_without = influence(record.training.problem.rotated, fit.k)
+        if fit.copies:  # the rows' own variances take the copies for information
+            scale_without *= fit.dispersion * (fit.nobs - fit.edf) / (fit.deviance or 1.0)
         leverage, edf = 1 - complement, fit.edf
         with np.errstate(divide="ignore", invalid="ignore"):
             adjusted = left_out * np.sqrt(complement)

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from ridgeformula.core.arrays import Ints
+from ridgeformula.core.spectrum import LEAST_DF
 from ridgeformula.errors import check_count
 from ridgeformula.inference.sandwich import Sandwich
 from ridgeformula.record import Record
 from ridgeformula.report.summary import Summary, TextTable, number
 from ridgeformula.results import estimates, hypotheses
 from ridgeformula.results.components import block_table, variance_components
-from ridgeformula.solvers.least_squares import LeastSquares
 
 _SCALING = {True: "standardized", "columns": "standardized columns", False: "centered only"}
 
@@ -39,6 +40,11 @@ def summarise(record: Record, alpha: float, max_rows: int | None) -> Summary:
 def method_name(record: Record) -> str:
     learnt = ", individual" * record.individual + ", blocks" * bool(record.fit.penalty.blocks)
     return record.selection.method + learnt
+
+
+def msep_label(record: Record) -> str:
+    forecasts = record.why_unassessed is None and record.assessed.yardstick != 1
+    return "MSEP / past mean's" if forecasts else "MSEP / var(y)"
 
 
 def _facts(record: Record) -> TextTable:
@@ -69,7 +75,7 @@ def _facts(record: Record) -> TextTable:
     if record.why_unassessed is None:
         assessed = record.assessed
         ks = np.sort(assessed.ks, axis=None)
-        right["MSEP / var(y)"] = number(assessed.msep, 3)
+        right[msep_label(record)] = number(assessed.msep, 3)
         right["Root MSEP"] = number(estimates.rmsep(record))
         right["Splits"] = assessed.splits
         quartiles = (ks[-(-share * len(ks) // 4) - 1] for share in (1, 2, 3))
@@ -194,10 +200,13 @@ def _notes(record: Record) -> Iterator[str]:
         yield "The penalties were learnt from y, and the MSEP allows for that."
     if fit.k == np.inf:
         yield "k is infinite: the fit is the unpenalized terms alone, and the others have no error."
-    elif 0 < fit.k == LeastSquares.of(fit).spectrum.k_floor:
+    elif fit.k and math.isclose(fit.df_resid, LEAST_DF) and record.selection.method[:5] != "fixed":
         yield "OLS would nearly interpolate. The search for k stopped at 2 residual df."
     if fit.copies:
-        yield f"{fit.copies:,} rows are copies of others, and add no residual df."
+        yield (
+            f"{fit.copies:,} rows are copies of others, or nearly so, with the same response. Each "
+            "group of copies is left out together, and counts once in the df, errors and tests."
+        )
     if fit.factor.singular:
         yield "The design is singular, and this is the minimum-norm fit."
     if record.why_unassessed is not None:

@@ -155,7 +155,9 @@ def with_intervals(
 def _measures(record: Record, rows: Floats | Sparse) -> Floats:
     """Each row's variance of the mean, leverage, and squared distance from the training mean."""
     fit, scale, variances = record.fit, record.posterior.scale, record.posterior.variance(rows)
-    leverages = extent.leverages(fit, variances / scale if scale > 0 else fit.factor.variance(rows))
+    leverages = (
+        variances / scale if scale > 0 else fit.factor.variance(rows)
+    ) / fit.factor.inflation
     distances = extent.distances(record.data.moments, fit.penalty, rows)
     if (constant := np.flatnonzero(fit.penalty.scale[1:] == 0) + 1).size:
         # The data say nothing of another value in a column that had only one.

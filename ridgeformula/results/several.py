@@ -127,7 +127,7 @@ class MultiResults(Mapping[str, RidgeResults]):
     def summary(self, *, max_rows: int | None = 100) -> Summary:
         """A line for each of the first `max_rows` responses. Each has its own `summary` too."""
         from ridgeformula.report.summary import Summary, TextTable, number
-        from ridgeformula.results.overview import method_name, model_notes
+        from ridgeformula.results.overview import method_name, model_notes, msep_label
 
         if max_rows is not None:
             check_count("max_rows", max_rows, most=10**9)
@@ -140,7 +140,7 @@ class MultiResults(Mapping[str, RidgeResults]):
         right = {"No. Observations": f"{first.fit.nobs:,}"}
         right["Rows dropped"] = f"{first.data.incomplete + first.data.weightless:,}"
         left |= {} if first.why_unassessed else {"Splits": first.assessed.splits}
-        header = ["Response", "k", "edf", "R-squared", "MSEP / var(y)", "Root MSEP"]
+        header = ["Response", "k", "edf", "R-squared", msep_label(first), "Root MSEP"]
         notes = list(model_notes(first))
         notes += ["Only the rows that have every response are used."] * bool(first.data.incomplete)
         notes += [f"There is no MSEP. {first.why_unassessed}"] * bool(first.why_unassessed)

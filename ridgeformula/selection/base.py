@@ -55,7 +55,7 @@ class JointSelection(NamedTuple):
 
     ks: Floats
     mseps: Floats
-    alone: list[int]  # the responses for which those do not hold, and which need their own fit
+    alone: set[int]  # the responses for which those do not hold, and which need their own fit
     selection: Callable[[Problem, Generator, float], Selection]  # of one response, at its k
 
 
@@ -64,6 +64,11 @@ class Method:
 
     # Whether the penalties of blocks are shrunk towards each other; None if it cannot learn them.
     shrinks_blocks: ClassVar[bool | None] = None
+
+    @property
+    def merges_copies(self) -> bool:
+        """Whether it is given one row for each group of copies."""
+        return True
 
     def select(self, problem: Problem, rng: Generator) -> Selection:
         raise NotImplementedError

@@ -59,8 +59,7 @@ def learn_blocks(
         return problem.under(penalty), 0.0
     sizes = np.maximum(sizes, EPS / 2 * sizes.max())
     likelihood = (_by_columns if z.shape[1] <= len(z) else _by_rows)(z, y, block, count)
-    n = problem.spectrum.n_distinct if problem.rows.has_ties else problem.nobs
-    logs, edf = _maximize(likelihood, np.log(sizes), n - u.shape[1], shrink)
+    logs, edf = _maximize(likelihood, np.log(sizes), problem.nobs - u.shape[1], shrink)
     absent = (edf < _NO_VARIANCE) & (not shrink) & (edf.max() >= _NO_VARIANCE)
     ratios = np.where(absent, np.inf, np.exp(logs - logs[~absent].mean()))
     ratios = ratios if edf.max() >= _NO_VARIANCE else np.ones(count)

@@ -35,14 +35,17 @@ class GCV(Method):
     def __post_init__(self) -> None:
         check_choice("count_intercept", self.count_intercept, (True, False))
 
+    @property
+    def merges_copies(self) -> bool:
+        return self.count_intercept  # the other form is there to reproduce MASS and the paper
+
     def select(self, problem: Problem, rng: Generator) -> Selection:
         require_rows(problem, "GCV", spare=2)
         spectrum = problem.spectrum
         uncounted = problem.penalty.intercept and not self.count_intercept
 
         def score(ks: Floats) -> Floats:
-            found = criteria.gcv(spectrum, spectrum.shrinkage(ks), extra_df=uncounted)
-            return found * spectrum.n_distinct**2 / spectrum.nobs
+            return spectrum.nobs * criteria.gcv(spectrum, spectrum.shrinkage(ks), uncounted)
 
         k = best_k(score, spectrum)
         ks = display_grid(spectrum, k)

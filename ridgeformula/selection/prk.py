@@ -95,6 +95,10 @@ class PrK(Method):
         """
         return cls(test_size=1 / 3, statistic="mean", pilot="ols", k_max=1000.0)
 
+    @property
+    def merges_copies(self) -> bool:
+        return self.test_size is None or self.pilot != "ols"  # the paper takes rows as they come
+
     def select(self, problem: Problem, rng: Generator) -> Selection:
         return self._choose(self._bootstrap(problem, rng))
 
@@ -121,10 +125,11 @@ class PrK(Method):
         if not plain or problem.source.n_groups or problem.source.n_times:
             return None
         ks, mseps = np.empty((2, len(problem.spectra)))
-        alone: list[int] = []
+        assert problem.copies is not None
+        alone = {at for at in range(len(ks)) if problem.copies.of_response(at) is not None}
         for part in chunks(len(ks), 4 * problem.spectrum.rank, least=16):
             stack = cast(LeaveOneOutBootstrap, self._bootstrap(problem.only(part), rng))
-            alone += (part.start + np.flatnonzero(stack.doubtful)).tolist()
+            alone.update((part.start + np.flatnonzero(stack.doubtful)).tolist())
             trusted, k = stack.unguarded, stack.unguarded.best_k[..., None]
             expected = trusted.msep(k) * trusted.correction[..., None]
             ks[part], mseps[part] = k[..., 0], np.maximum(expected, stack.observed(k))[..., 0]

@@ -29,9 +29,30 @@ class Outcome(NamedTuple):
     selection: Selection
     assessment: Assessment
     common: Estimate | None = None  # the fit from which individual penalties were learnt
+    merged: Problem | None = None  # the one in which copies are one row, if that chose k
 
     def solve(self) -> Estimate:
-        return LeastSquares(self.problem.penalty, self.problem.spectrum).at(self.selection.k)
+        fit = LeastSquares(self.problem.penalty, self.problem.spectrum).at(self.selection.k)
+        if self.merged is None:
+            return fit
+        return fit.with_errors_of(LeastSquares(self.merged.penalty, self.merged.spectrum).at(fit.k))
+
+    def for_all_rows(self, problem: Problem) -> Outcome:
+        """From the outcome on its distinct rows, with squared errors back in the units of one."""
+        learnt, selection, share = (
+            self.problem.penalty,
+            self.selection,
+            self.problem.nobs / problem.nobs,
+        )
+        if learnt is not problem.distinct.penalty:
+            problem = problem.under(
+                replace(problem.penalty, ratio=learnt.ratio, blocks=learnt.blocks)
+            )
+        if selection.mse is not None:
+            curve = selection.curve and selection.curve.times(share)
+            selection = replace(selection, mse=selection.mse * share, curve=curve)
+        common = self.common and replace(self.common, dispersion=self.common.dispersion * share)
+        return Outcome(problem, selection, self.assessment, common, self.problem)
 
 
 @dataclass(frozen=True)
@@ -95,6 +116,8 @@ class Procedure:
         return None if learns else self.method.select_jointly(problem, default_rng(seed))
 
     def run(self, problem: Problem, seed: int) -> Outcome:
+        if self.method.merges_copies and problem.distinct is not problem:
+            return self.run(problem.distinct, seed).for_all_rows(problem)
         if self.individual:
             return self._with_individual_penalties(problem, seed)
         if self.blocks is None:

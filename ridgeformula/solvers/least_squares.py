@@ -41,20 +41,19 @@ class LeastSquares:
         rss, df_resid = float(spectrum.rss(k)), float(spectrum.df_resid(k))
         variance = df = np.nan
         if df_resid:
-            variance = float(spectrum.variance(rss, df_resid))
+            variance = rss / df_resid
             shares = spectrum.shrinkage(k) / df_resid  # divided first, or squares would underflow
             df = 1 / float(spectrum.ols_df / df_resid / df_resid + squares(shares))
-        inflation = spectrum.nobs / spectrum.n_distinct
         return Estimate(
             coefficients=self.path(np.array([k]))[:, 0],
             baseline=spectrum.baseline,
             nobs=spectrum.nobs,
-            copies=spectrum.copies,
+            copies=0,
             edf=float(spectrum.edf(k)),
             df_resid=df_resid,
             deviance=rss,
             dispersion=variance,
             df_dispersion=df,
-            factor=CovarianceFactor(self.penalty, spectrum.axes, k, inflation),
+            factor=CovarianceFactor(self.penalty, spectrum.axes, k),
             spectrum=spectrum,
         )

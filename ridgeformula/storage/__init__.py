@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from ridgeformula.errors import RidgeError, brief
 from ridgeformula.record import Record
-from ridgeformula.storage import archive, format1
+from ridgeformula.storage import archive, format1, format2
 from ridgeformula.storage.fields import Field
 from ridgeformula.storage.reading import read_records
 from ridgeformula.storage.writing import describe, joint_design
@@ -28,6 +28,7 @@ def read(path: str | os.PathLike[str], namespace: Mapping[str, object]) -> list[
         try:
             version, content, unchanged = archive.read(file, name)
             content = format1.upgrade(content) if version == 1 else content
+            content = format2.upgrade(content) if version <= 2 else content
             records = read_records(Field(content, "results"), namespace)
             if not unchanged:
                 raise archive.Damage("its checksum is wrong")

@@ -21,7 +21,7 @@ import pandas as pd
 
 from ridgeformula.errors import RidgeError, brief
 
-FORMAT, VERSION = "ridgeformula", 2
+FORMAT, VERSION = "ridgeformula", 3
 DOCUMENT = "results.json"
 _MOST_EXPANSION = 1000  # files are saved uncompressed; one that unpacks to more could fill memory
 

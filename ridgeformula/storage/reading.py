@@ -1,4 +1,4 @@
-"""Fits from the plain values of format 2, with every shape checked against the design."""
+"""Fits from the plain values of format 3, with every shape checked against the design."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 from ridgeformula.core.arrays import Sparse
 from ridgeformula.core.decomposition import SVD
 from ridgeformula.core.estimate import Estimate
+from ridgeformula.core.factor import CovarianceFactor
 from ridgeformula.core.moments import Moments
 from ridgeformula.core.penalty import Penalty, Standardize
 from ridgeformula.core.spectrum import PrincipalAxes, Spectrum
@@ -126,8 +127,11 @@ def _record(
         field["smearing"].require(
             transform and list(smearing) == transform.moment_names, "does not suit y"
         )
-    fit, errors = _estimate(field["ridge"], k, nobs, shared), field["ridge"]["covariance"]
-    ols = _estimate(field["ols"], 0.0, nobs, shared)
+    fit, errors = (
+        _estimate(field["ridge"]["estimate"], k, nobs, shared),
+        field["ridge"]["covariance"],
+    )
+    ols = _estimate(field["ols"]["estimate"], 0.0, nobs, shared)
     return Record(
         design=design,
         data=replace(data, moments=moments),
@@ -152,25 +156,29 @@ def _record(
 
 
 def _estimate(field: Field, k: float, nobs: int, shared: Decompositions) -> Estimate:
-    response, errors = field["spectrum"], field["covariance"]
-    penalty, axes = shared[response["decomposition"].integer(most=len(shared) - 1)]
-    n_unpenalized = len(axes.unpenalized.d)
-    rank = n_unpenalized + len(axes.penalized.d)
-    coordinates = response["coordinates"].floats(rank)
-    spectrum = Spectrum(
-        axes=axes,
-        baseline=response["baseline"].number(),
-        base_y=coordinates[:n_unpenalized],
-        c=coordinates[n_unpenalized:],
-        ols_rss=response["ols_rss"].number(0),
+    penalty, axes = shared[field["decomposition"].integer(most=len(shared) - 1)]
+    factor = CovarianceFactor(penalty, axes, k, field["inflation"].number(1))
+    nobs, baseline = field["rows"].integer(factor.rank, nobs), field["baseline"].number()
+    response, m = field["least_squares"], len(axes.unpenalized.d)
+    coordinates, rss = response["coordinates"].floats(factor.rank), response["ols_rss"].number(0)
+    spectrum = Spectrum(axes, baseline, coordinates[:m], coordinates[m:], rss, nobs)
+    coefficients = field["coefficients"].optional(lambda given: given.floats(len(penalty.scale)))
+    if coefficients is None:  # older formats have only the spectrum
+        coefficients = LeastSquares(penalty, spectrum).path(np.array([k]))[:, 0]
+    df_resid = field["df_resid"].number(0)
+    return Estimate(
+        coefficients=coefficients,
+        baseline=baseline,
         nobs=nobs,
-        copies=response["copied_rows"].integer(most=nobs - 1),
+        copies=field["copied_rows"].integer(most=nobs - 1),
+        edf=field["edf"].number(0),
+        df_resid=df_resid,
+        deviance=field["deviance"].number(0),
+        dispersion=field["dispersion"].number(0, nan=not df_resid),
+        df_dispersion=field["df_dispersion"].number(0, np.inf, nan=not df_resid),
+        factor=factor,
+        spectrum=spectrum,
     )
-    response.require(rank <= nobs, "has more axes than rows")
-    fit = LeastSquares(penalty, spectrum).at(k)
-    if errors["widened_for_copies"].flag():
-        return fit
-    return replace(fit, factor=replace(fit.factor, inflation=1.0))  # as in format 1
 
 
 def _covariance(field: Field, fit: Estimate, kinds: Mapping[str, type[Covariance]]) -> Covariance:
@@ -201,7 +209,7 @@ def _assessment(field: Field) -> SavedAssessment | str:
         msep=field["msep"].number(0, np.inf, nan=True),
         curve=_curve(field["curve"]),
         ks=field["best_ks"].floats(None, None, least=0, most=np.inf),
-        yardstick=1.0,
+        yardstick=field["yardstick"].number(POSITIVE),
     )
 
 

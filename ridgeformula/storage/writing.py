@@ -1,4 +1,4 @@
-"""Fits as the plain values of format 2. `reading` is its mirror."""
+"""Fits as the plain values of format 3. `reading` is its mirror."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 from ridgeformula.core.decomposition import SVD
 from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.penalty import Penalty
+from ridgeformula.core.spectrum import Spectrum
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.inference.covariance import Covariance
 from ridgeformula.inference.sandwich import Sandwich
@@ -115,26 +116,35 @@ def _fit(record: Record, numbers: dict[int, int]) -> dict[str, Any]:
 
 
 def _estimate(fit: Estimate, covariance: Covariance, numbers: dict[int, int]) -> dict[str, Any]:
-    spectrum = LeastSquares.of(fit).spectrum
     sandwich = covariance if isinstance(covariance, Sandwich) else None
     return {
-        "spectrum": {
-            "decomposition": numbers[id(spectrum.axes)],
-            "baseline": spectrum.baseline,
-            "coordinates": np.concatenate([spectrum.base_y, spectrum.c]),
-            "ols_rss": spectrum.ols_rss,
-            "copied_rows": spectrum.copies,
+        "estimate": {
+            "decomposition": numbers[id(fit.factor.axes)],
+            "coefficients": fit.coefficients,
+            "baseline": fit.baseline,
+            "rows": fit.nobs,
+            "copied_rows": fit.copies,
+            "edf": fit.edf,
+            "df_resid": fit.df_resid,
+            "deviance": fit.deviance,
+            "dispersion": fit.dispersion,
+            "df_dispersion": fit.df_dispersion,
+            "inflation": fit.factor.inflation,
+            "least_squares": _least_squares(LeastSquares.of(fit).spectrum),
         },
         "covariance": {
             "kind": covariance.name,
             "error_variance": covariance.scale,
             "df": covariance.df,
-            "widened_for_copies": fit.factor.inflation > 1 or not fit.copies,
             "meat": sandwich.meat if sandwich and fit.df_resid else None,
             "lost_directions": sandwich.lost if sandwich else None,
             "lags": sandwich.lags if sandwich else 0,
         },
     }
+
+
+def _least_squares(spectrum: Spectrum) -> dict[str, Any]:
+    return {"coordinates": np.append(spectrum.base_y, spectrum.c), "ols_rss": spectrum.ols_rss}
 
 
 def _assessment(record: Record) -> dict[str, Any]:
@@ -147,6 +157,7 @@ def _assessment(record: Record) -> dict[str, Any]:
         "df": assessed.df,
         "msep": assessed.msep,
         "curve": _curve(assessed.curve),
+        "yardstick": assessed.yardstick,
         "best_ks": assessed.ks,
     }
 
