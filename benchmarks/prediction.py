@@ -1,6 +1,6 @@
 """Regret, reported error and interval coverage, against scikit-learn's RidgeCV and fastridge's EM.
 
-    python benchmarks/prediction.py [FOLDER] [--only real simulation honesty]
+    python benchmarks/prediction.py [FOLDER] [--only real simulation honesty awkward copies]
         [--seeds 100 101 102] [--sizes 40 80 160] [--draws 20] [--runs 6]
 
 FOLDER holds NAME.csv.gz files with the response y, and an INDEX.csv with each name and its class.
@@ -146,8 +146,80 @@ def honesty(options):
         print_row(f"{n} x {p}", str(correlation), str(noise), *np.median(ratios, axis=0))
 
 
+def difference(n, rng):
+    """y depends on the difference of two similar columns, beside 30 idle ones."""
+    x, d = rng.normal(size=(n, 32)), rng.normal(size=n)
+    x[:, 1] = x[:, 0] + 0.01 * d
+    return "y ~ .", pd.DataFrame(x).add_prefix("x").assign(y=3 * d + rng.normal(size=n))
+
+
+def trends(n, rng):
+    """Two levels with opposite slopes in the year, beside ten idle columns."""
+    year, up = rng.integers(2000, 2021, n), rng.random(n) < 0.5
+    y = np.where(up, 0.2, -0.2) * (year - 2010) + rng.normal(size=n)
+    idle = pd.DataFrame(rng.normal(size=(n, 10))).add_prefix("x")
+    return "y ~ . + g:year", idle.assign(year=year, g=np.where(up, "a", "b"), y=y)
+
+
+def bend(n, rng):
+    """A parabola in the year, beside ten idle columns."""
+    year = rng.integers(2000, 2021, n)
+    y = 0.035 * (year - 2010) ** 2 + rng.normal(size=n)
+    idle = pd.DataFrame(rng.normal(size=(n, 10))).add_prefix("x")
+    return "y ~ . + I(year^2)", idle.assign(year=year, y=y)
+
+
+def skewed(n, rng):
+    """Eight lognormal columns and their products, where y follows their logarithms."""
+    logs = rng.normal(size=(n, 8))
+    y = logs.sum(axis=1) + rng.normal(size=n) / 2
+    return "y ~ .^2", pd.DataFrame(np.exp(logs)).add_prefix("x").assign(y=y)
+
+
+def awkward(options):
+    sizes = [50, 100, 150, 256, 257, 400, 1000]
+    print_header("log test MSE over LOOCV's", *map(str, sizes))
+    for design in (difference, trends, bend, skewed):
+        means = []
+        for n in sizes:
+            logs = []
+            for run in range(5 * options.runs):
+                rng = np.random.default_rng([options.seeds[0], n, run])
+                formula, data = design(n + 2000, rng)
+                model, new = RidgePrK.from_formula(formula, data[:n]), data[n:]
+                errors = [(new["y"] - model.fit(m).predict(new)) ** 2 for m in ("prk", "loocv")]
+                logs.append(np.log(errors[0].mean() / errors[1].mean()))
+            means.append(f"{np.mean(logs):+.3f}")
+        print_row(design.__name__, *means)
+
+
+SECOND_COPIES = {
+    "exact": lambda x, rng: x,
+    "float32": lambda x, rng: x.astype("float32"),
+    "rescan": lambda x, rng: x + 0.05 * rng.normal(size=x.shape),
+}
+
+
+def copies(options):
+    print_header("table", "copy", "test MSE over single", "reported over true root MSE", "covers")
+    tables = [(60, 200, False), (60, 55, True), (60, 20, False), (100, 5, False)]
+    for (n, p, coarse), (name, second) in itertools.product(tables, SECOND_COPIES.items()):
+        found = []
+        for run in range(5 * options.runs):
+            rng = np.random.default_rng([options.seeds[0], n, p, run])
+            x, y, new_x, new_y = simulate(n, p, 0.8, 0.7, rng)
+            if coarse:
+                y, new_y = (np.round(v / y.std()).clip(-2, 2) for v in (y, new_y))
+            single = np.mean((new_y - RidgePrK(y, x).fit().predict(new_x)) ** 2)
+            fit = RidgePrK(np.tile(y, 2), np.vstack([x, second(x, rng)])).fit()
+            prediction = fit.get_prediction(new_x)
+            error = np.mean((new_y - prediction.predicted_mean) ** 2)
+            found.append([error / single, fit.rmsep / error**0.5, coverage(prediction, new_y)])
+        print_row(f"{n} x {p}" + ", five-point y" * coarse, name, *np.mean(found, axis=0))
+
+
 def main():
-    parts = {"real": real, "simulation": simulation, "honesty": honesty}
+    parts = {part.__name__: part for part in (real, simulation, honesty, awkward, copies)}
     parser = parser_with_parts(__doc__, parts)
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--seeds", type=int, nargs="+", default=[100])

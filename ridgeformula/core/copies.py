@@ -87,7 +87,9 @@ class Copies:
         """For each response, whether to look at the predictors at all."""
         if self.rows.nobs > max(_MOST_COPIES * _NONE_FROM * self.rows.width, _SMALL):
             return np.zeros(len(self._tolerance), bool)
-        return np.asarray((np.diff(np.sort(self._y)) <= self._tolerance[:, None]).any(axis=1))
+        n_values = 1 + (np.diff(np.sort(self._y)) > self._tolerance[:, None]).sum(axis=1)
+        # There are at least as many distinct rows as values of y.
+        return np.asarray(n_values < min(self.rows.nobs, _NONE_FROM * self.rows.width))
 
     @cached_property
     def _sketched(self) -> Floats:

@@ -89,7 +89,8 @@ class Bootstrap(ABC):
     def guarded(self, k: float, lower: float = 0.0, upper: float = np.inf) -> tuple[float, float]:
         """The k to use in place of this one, and how far it was refuted, from 0 to 1."""
         guard = self.guard and self.guard.within(lower, upper)
-        share = guard.refutation(self.observed(np.array([k]))[0]) if guard else 0.0
+        ks = np.array([k])
+        share = guard.refutation(ks, self.observed(ks)).item() if guard else 0.0
         return guard.moved(k, share) if guard and share else k, share
 
     @cached_property

@@ -27,6 +27,9 @@ DOUBTED, REFUTED = 4.0, 8.0
 # Near interpolation CV rests on a few residual df, and can be small by luck. Each that a k lacks of
 # ten, or of half the rows, adds to its deviance what AIC asks of a parameter.
 _LEAST_DF, _PER_MISSING_DF = 10, 2.0
+# Too large a k costs at most var(y), and too small a one has no such bound: new rows far out meet
+# its noise. So the evidence that a larger k needs is this much less, one parameter's worth again.
+_FOR_CAUTION = 2.0
 
 
 @dataclass(frozen=True)
@@ -50,13 +53,14 @@ class Guard:
         allowed = (np.asarray(lower)[..., None] <= ks) & (ks <= upper)
         return Guard(self.grid, self.df, np.where(allowed, self.deviance, np.inf))
 
-    def excess(self, error: Floats | float) -> Floats:
-        """Of a k with this error."""
-        return self.df * log_error(np.asarray(error)) - self.deviance.min(axis=-1)
+    def excess(self, ks: Floats, errors: Floats) -> Floats:
+        """Of some ks (..., K) with these errors."""
+        rivals = self.deviance[..., None, :] - _FOR_CAUTION * (self.grid.ks > ks[..., None])
+        return self.df * log_error(errors) - rivals.min(axis=-1)
 
-    def refutation(self, error: float) -> float:
+    def refutation(self, ks: Floats, errors: Floats) -> Floats:
         """From 0 for a k that is kept, to 1 for one that is replaced."""
-        return float(np.clip((self.excess(error) - DOUBTED) / (REFUTED - DOUBTED), 0, 1))
+        return np.clip((self.excess(ks, errors) - DOUBTED) / (REFUTED - DOUBTED), 0, 1)
 
     def moved(self, k: float, share: float) -> float:
         """That share of the way, in log k, to the least CV."""

@@ -150,7 +150,7 @@ class LeaveOneOutBootstrap(Bootstrap):
             ratios = errors * inverse(self._over_variance(nobs * _gcv(spectrum, probes)))
             rivals = self._gcv_on_grid * _lower_neighbour(probes, ratios, grid.ks)
         guard = Guard.of(spectrum, grid, rivals, nobs)
-        return guard.excess(errors[..., :2].max(axis=-1)) > DOUBTED - _MARGIN
+        return guard.excess(own, errors[..., :2]).max(axis=-1) > DOUBTED - _MARGIN
 
     # What the bootstrap expects
 

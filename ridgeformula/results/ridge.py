@@ -299,7 +299,8 @@ class RidgeResults:
         """This fit's mean squared error of prediction, over var(y), whatever chose k.
 
         It is for a new row or, if the model has them, a new group or a later time. It comes from
-        the PrK bootstrap, or from cross-validation on folds that you gave.
+        the PrK bootstrap, and is at least the error observed on the same splits; or it comes from
+        folds that you gave. With `time`, it is over the error of forecasting the past mean.
 
         See Also
         --------
@@ -358,7 +359,7 @@ class RidgeResults:
 
     @property
     def df_resid(self) -> float:
-        """``nobs - edf``. In a nearly saturated fit, rows that copy others are not counted."""
+        """``nobs - edf``. Rows that were found to copy others are not counted."""
         return self._record.fit.df_resid
 
     @property

@@ -23,6 +23,11 @@ def at_mean_leverage(case, k):
     return (np.eye(case.n) - case.smoother(k)) / (1 - case.edf(k) / case.n)
 
 
+def observed(case, k):
+    errors = case.residuals(k) / (1 - np.diag(case.smoother(k)))
+    return np.mean(errors**2) / case.y_variance
+
+
 def pilot_k(results):
     return float(results._record.assessment.bootstrap.pilot.k)
 
@@ -72,26 +77,27 @@ def test_the_closed_form_equals_refits_averaged_over_errors(case):
         return factor * expected_error(left_out(case, k), fitted, variance)
 
     y = fitted[:, None] + default_rng(0).normal(scale=variance**0.5, size=(case.n, 40_000))
-    assert_allclose(results.msep, factor * np.mean((left_out(case, results.k) @ y) ** 2), rtol=0.01)
-    assert_allclose(results.msep, equation_8(results.k), rtol=1e-8)
+    expected = results.selection.curve[results.k]
+    assert_allclose(expected, factor * np.mean((left_out(case, results.k) @ y) ** 2), rtol=0.01)
+    assert_allclose(expected, equation_8(results.k), rtol=1e-8)
     floor = case.model.fit(edf=case.n - 2).k if case.z.shape[1] >= case.n else 1e-7
     assert_allclose(results.k, argmin_k(equation_8, floor, size=25), rtol=1e-4)
-    for other in (case.model.fit(k=2), case.model.fit("reml")):
-        assert_allclose(other.msep, equation_8(other.k), rtol=1e-8)
+    for fit in (results, case.model.fit(k=2), case.model.fit("reml")):
+        assert_allclose(fit.msep, max(equation_8(fit.k), observed(case, fit.k)), rtol=1e-8)
     matrix = left_out(case, results.k)
     by_row = factor * ((matrix @ fitted) ** 2 + variance * (matrix**2).sum(axis=1))
     assert_allclose(results.selection.curve_se[results.k], by_row.std(ddof=1) / case.n**0.5)
     assert_allclose(results.msep_curve[results.k], results.msep)
 
 
-@pytest.mark.parametrize("case", [Case(260, 20, True, 1), Case(260, 400), Case(900, 6, True)])
+@pytest.mark.parametrize("case", [Case(520, 20, True, 1), Case(520, 600), Case(900, 6, True)])
 def test_with_many_rows_the_mean_leverage_stands_in(case):
     results = case.model.fit()
     k = pilot_k(results)
     expected = expected_error(at_mean_leverage(case, results.k), *pilot_at(case, k))
-    assert_allclose(
-        results.msep, expected * correction(case, k, at_mean_leverage) / case.y_variance
-    )
+    expected *= correction(case, k, at_mean_leverage) / case.y_variance
+    assert_allclose(results.selection.curve[results.k], expected)
+    assert_allclose(results.msep, max(expected, observed(case, results.k)))
 
 
 @pytest.mark.parametrize("case", [Case(30, 6, True, 1), Case(300, 30)])

@@ -97,7 +97,7 @@ def test_the_file_holds_no_rows_and_no_pickle(path, mixed):
         value.tobytes() in content for value in mixed[["u", "x", "w", "y"]].to_numpy().ravel()
     )
     with np.load(path, allow_pickle=False) as archive:
-        assert json.loads(archive["results.json"])["version"] == 2
+        assert json.loads(archive["results.json"])["version"] == 3
         assert all(60 not in archive[name].shape for name in archive.files if name.isdigit())
 
 
@@ -210,8 +210,8 @@ def test_truncated_foreign_and_newer_files_are_named(path, results, tmp_path):
         (tmp_path / "other").write_bytes(content)
         with pytest.raises(RidgeError, match="not a whole file"):
             load(tmp_path / "other")
-    with pytest.raises(RidgeError, match=r"version 3.*Upgrade"):
-        load(edited(path, '"version": 2', '"version": 3'))
+    with pytest.raises(RidgeError, match=r"version 4.*Upgrade"):
+        load(edited(path, '"version": 3', '"version": 4'))
 
 
 def scale(x):

@@ -76,21 +76,23 @@ def test_every_method_runs_on_the_merged_factors(method):
         assert_allclose(ours.k, expected.k, rtol=1e-6)
 
 
-def test_numeric_columns_are_read_once():
-    data, reads = table(3000).dropna(), []
+def test_numeric_columns_are_read_once_to_fit_and_once_for_the_observed_error():
+    data, reads, starts = table(30_000).dropna(), [], [0, 10_000, 20_000]
 
     def read(start):
         reads.append(start)
-        return data[["y", "u", "v"]].iloc[start : start + 1000]
+        return data[["y", "u", "v"]].iloc[start : start + 10_000]
 
-    frame = dd.from_map(read, [0, 1000, 2000], meta=data[["y", "u", "v"]].head(0))
-    results = RidgePrK.from_formula("y ~ .", frame).fit()
-    assert results.pvalues.notna().all()
+    frame = dd.from_map(read, starts, meta=data[["y", "u", "v"]].head(0))
+    model = RidgePrK.from_formula("y ~ .", frame)
+    assert model.fit("gcv").pvalues.notna().all()
+    assert sorted(reads) == starts
+    results = model.fit()
     assert results.msep > 0
     assert len(results.k_distribution) == 200
-    assert sorted(reads) == [0, 1000, 2000]
+    assert sorted(reads) == sorted(2 * starts)
     str(results.summary())  # the Durbin-Watson statistic needs the residuals
-    assert sorted(reads) == [0, 0, 1000, 1000, 2000, 2000]
+    assert sorted(reads) == sorted(3 * starts)
 
 
 def test_subsets_weights_and_categories_can_be_lazy():
