@@ -17,7 +17,7 @@ from math import prod
 
 import numpy as np
 
-from ridgeformula.core.arrays import EPS, Bools, Floats, chunks, squares
+from ridgeformula.core.arrays import EPS, Bools, Floats, chunks, inverse, squares
 from ridgeformula.core.decomposition import SAFE_CONDITION
 from ridgeformula.core.roots import triangle
 from ridgeformula.core.rotation import RotatedRows
@@ -144,9 +144,46 @@ def _with_all_digits(leverage: Leverage, rows: Floats, rotated: RotatedRows) -> 
     return replace(leverage, ols_complement=complement, ols_residuals=residuals)
 
 
-def group_errors(rows: Floats, spectrum: Spectrum, ks: Floats) -> tuple[Floats, Floats]:
+def group_errors(
+    rows: Floats, spectrum: Spectrum, ks: Floats, small: float
+) -> tuple[Floats, Floats]:
     """For rows (groups, rows, columns): each group's sum of squared errors when it is left out
-    (groups, ks), and the number of unpenalised levels that only it has."""
+    (groups, ks), and the number of unpenalised levels that only it has.
+
+    A group whose OLS leverages add up to less than `small` takes a shortcut, and one with twice
+    that is solved. In between the two are blended. All leverages add up to the rank, so at most
+    ``rank / small`` groups are solved, however many there are.
+    """
+    share = (squares(rows[..., :-1]).sum(axis=1) / small - 1).clip(0, 1)[:, None]
+    sums, n_lost = np.zeros((len(rows), len(ks))), np.zeros(len(rows))
+    solved, short = np.flatnonzero(share > 0), np.flatnonzero(share < 1)
+    for part in chunks(len(solved), len(ks) * min(rows.shape[1:]) ** 2 // 4):
+        at = solved[part]
+        found, n_lost[at] = _solved_errors(rows[at], spectrum, ks)
+        sums[at] = share[at] * found
+    for part in chunks(len(short), len(ks) * max(rows.shape[1:])):
+        at = short[part]
+        sums[at] += (1 - share[at]) * _errors_at_one_leverage(rows[at], spectrum, ks)
+    return sums, n_lost
+
+
+def _errors_at_one_leverage(rows: Floats, spectrum: Spectrum, ks: Floats) -> Floats:
+    """``||e_g||^2 / (1 - h)^2``, with the leverage of the residuals ``h = e_g' H_gg e_g / e_g'e_g``.
+
+    That is exact for a group of one row. Otherwise it is too low by about three times the variance
+    of H_gg's eigenvalues under the weights e_g^2: at most ``3/4 trace(H_gg)^2`` of the whole.
+    """
+    m, shrinkage = spectrum.n_unpenalized, spectrum.shrinkage(ks)
+    residuals = _product(rows[..., m:-1], (spectrum.c * shrinkage).T) + rows[..., -1:]
+    rss = squares(residuals, axis=-2)
+    on_axes = rows[..., :-1].mT @ residuals  # (groups, axes, ks)
+    kept = np.vstack([np.ones((m, len(ks))), 1 - shrinkage.T])  # the eigenvalues of H
+    leverage = np.einsum("gak,gak,ak->gk", on_axes, on_axes, kept) * inverse(rss)
+    return rss / (1 - leverage) ** 2
+
+
+def _solved_errors(rows: Floats, spectrum: Spectrum, ks: Floats) -> tuple[Floats, Floats]:
+    """``||((I - H)_gg)^-1 e_g||^2``, and the number of levels that only the group has."""
     rows = triangle(rows) if rows.shape[1] > rows.shape[2] else rows  # a root has the same errors
     m, (count, size) = spectrum.n_unpenalized, rows.shape[:2]
     base, u = rows[..., :m], rows[..., m:-1]

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.random import Generator, default_rng
 
-from ridgeformula.core.arrays import Floats, Ints, chunks, members, squares, sums_by
+from ridgeformula.core.arrays import Floats, Ints, chunks, members, squares, stacked, sums_by
 from ridgeformula.core.batch import Batch, Source
 from ridgeformula.core.decomposition import SAFE_CONDITION
 from ridgeformula.core.memory import require_memory
@@ -114,6 +114,11 @@ class RotatedRows:
 
     def _taker(self) -> Callable[[Ints], Floats]:
         """A function from positions to their rows."""
+        if not self.source.in_memory:
+            require_memory(
+                3 * self.rows.nobs * self.n_columns, "Leaving out each group", "Use fit('kfold')."
+            )
+            return self.source.fold(partial(_rotated, self.rows.origin, self._matrix), stacked).__getitem__
         batch = self.source.batch()
         return lambda at: batch.piece(at, self.rows.origin).values @ self._matrix
 
@@ -127,23 +132,22 @@ class RotatedRows:
             return partial(fixed_labels, rng.permutation(self.rows.nobs) % count)
         return partial(deal, count, int(rng.integers(2**63)))
 
-    def groups(
-        self, labelling: Labelling, count: int, n_ks: int = 1
-    ) -> Iterator[tuple[Floats, Ints]]:
+    def groups(self, labelling: Labelling, count: int) -> Iterator[tuple[Floats, Ints]]:
         """Arrays (labels, rows, columns) of each label's rows or of a root of them, with their
-        numbers of rows. `n_ks` square matrices for each of an array's labels fit the cache."""
+        numbers of rows. Together they are never much larger than the table."""
         large = count < _FEW_GROUPS and self.rows.nobs > _ROWS_PER_AXIS * count * self.spectrum.rank
-        if large or not self.source.in_memory:
+        smaller_as_roots = count * self.n_columns < self.rows.nobs
+        if large or (smaller_as_roots and not self.source.in_memory):
             products, sizes = self.products(labelling, count)
             lengths = np.sqrt(products.sum(axis=0).diagonal())
-            for part in chunks(count, n_ks * self.n_columns**2 // 4):
+            for part in chunks(count, self.n_columns**2 // 4):
                 yield roots_of(products[part], lengths)[0], sizes[part]
             return
         order, starts = members(self.labels(labelling), count)
         sizes, take = np.diff(starts), self._taker()
         for size in np.unique(sizes[sizes > 0]).tolist():
             alike = np.flatnonzero(sizes == size)
-            for part in chunks(len(alike), size * max(self.n_columns, n_ks * size) // 4):
+            for part in chunks(len(alike), size * max(self.n_columns, size) // 4):
                 at = order[starts[alike[part], None] + np.arange(size)]
                 yield take(at.ravel()).reshape(*at.shape, -1), sizes[alike[part]]
 
@@ -199,6 +203,10 @@ def deal(count: int, seed: int, batch: Batch) -> Ints:
 def _pieces(batch: Batch, origin: Floats, matrix: Floats) -> Iterator[Floats]:
     # Each column is laid out whole, which is far quicker to sum over when columns are few.
     return ((matrix.T @ piece.values.T).T for piece in batch.pieces(origin, matrix.shape[1]))
+
+
+def _rotated(origin: Floats, matrix: Floats, batch: Batch) -> Floats:
+    return np.vstack([np.zeros((0, matrix.shape[1])), *_pieces(batch, origin, matrix)])
 
 
 def _total(

@@ -15,6 +15,7 @@ from ridgeformula.core.problem import Problem
 from ridgeformula.resampling.bootstrap import Bootstrap
 from ridgeformula.resampling.curves import Curve, display_grid
 from ridgeformula.resampling.held_out import HeldOutBootstrap
+from ridgeformula.resampling.leave_group_out import LeaveGroupOutBootstrap
 from ridgeformula.resampling.leave_one_out import LeaveOneOutBootstrap
 from ridgeformula.resampling.splitters import Splitter, splitter_of
 from ridgeformula.resampling.validation import CrossValidation
@@ -24,8 +25,12 @@ def bootstrap_of(
     problem: Problem, rng: Generator, splitter: Splitter | None = None, **options: Any
 ) -> Bootstrap:
     """The bootstrap on a splitter's splits, by default the model's."""
-    splitter = splitter or splitter_of(problem.source, rng)
-    kind = LeaveOneOutBootstrap if splitter.leaves_one_row_out else HeldOutBootstrap
+    splitter = splitter or splitter_of(problem.source)
+    kind: type[Bootstrap] = HeldOutBootstrap
+    if splitter.leaves_one_row_out:
+        kind = LeaveOneOutBootstrap
+    elif splitter.leaves_one_group_out:
+        kind = LeaveGroupOutBootstrap
     return kind(problem, splitter, rng.bit_generator.state, **options)
 
 

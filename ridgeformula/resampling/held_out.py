@@ -36,10 +36,13 @@ from ridgeformula.resampling.bootstrap import MSEP, Bootstrap
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.resampling.pilot import Pilot, cautious_pilot, dependent_pilot, validated_k
 from ridgeformula.resampling.splits import SplitFits, Splits, SquaredError
+from ridgeformula.resampling.validation import CrossValidation
 
 # The k_i only show a spread, so they stop adding splits once T has more numbers than this.
 _MOST_TEST_CELLS = 50_000
 _KS_AT_ONCE = 10  # about how many ks a search tries at once, for sizing its arrays
+# For `group_errors`: a group's error is then within 1%, and at most ten groups an axis are solved.
+_SMALL_LEVERAGE = 0.1
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,10 @@ class HeldOutBootstrap(Bootstrap):
     def splits(self) -> Splits:
         responses_at_once = 1 if self.splitter.shared_errors else self.shape[1]
         return Splits(self.problem, self.splitter, responses_at_once)
+
+    @cached_property
+    def validation(self) -> CrossValidation:
+        return CrossValidation(self.splits, _SMALL_LEVERAGE)
 
     def _ridge_pilot(self) -> Pilot:
         if not self.splitter.shared_errors:

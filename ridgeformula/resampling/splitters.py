@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,9 @@ from ridgeformula.errors import RidgeError
 
 LEAST_GROUPS, LEAST_TIMES = 3, 6
 _FOLDS = 10  # the usual number, as in glmnet
-_FEW_GROUPS = 30  # up to here each is left out in turn
+# Up to the first number of groups, the bootstrap decomposes the rows without each. From the second
+# it has a closed form. In between the two are blended, so that no group changes the rule.
+FEW_GROUPS, MANY_GROUPS = 30, 50
 # Random splits of many rows are made of parts: enough that the splits differ, and that the test
 # share is met to half a percent.
 _LEAST_PARTS, _MOST_PARTS, _SHARE_TOLERANCE = 12, 100, 0.005
@@ -40,8 +43,9 @@ class Splitter:
     shared_errors: bool = False  # whether the rows of a unit are dependent
     df: float = np.inf  # about how many independent test errors there are, if that is few
     guarded: bool = True  # False for the paper's random splits, which follow its algorithm alone
+    leaves_one_group_out: bool = False
 
-    @property
+    @cached_property
     def n_parts(self) -> int:
         return int(self.part.max()) + 1
 
@@ -87,25 +91,32 @@ def check_dependence(source: Source) -> None:
         )
 
 
-def splitter_of(source: Source, rng: Generator) -> Splitter:
+def splitter_of(source: Source) -> Splitter:
     """The model's own splits."""
     if source.n_times:
         return forward(source, _FOLDS)
     if source.n_groups:
-        return by_group(source, source.n_groups if source.n_groups <= _FEW_GROUPS else _FOLDS, rng)
+        return each_group(source)
     return LEAVE_ONE_OUT
+
+
+def each_group(source: Source) -> Splitter:
+    """Each group left out in turn."""
+    count = source.n_groups
+    description, unit = f"each of {count:,} groups left out", attrgetter("groups")
+    return Splitter(
+        description, unit, np.arange(count), None, True, count - 1, leaves_one_group_out=True
+    )
 
 
 def by_group(source: Source, n_folds: int, rng: Generator) -> Splitter:
     """Folds of whole groups, or each group alone if there are no more groups than folds."""
     count = source.n_groups
     if n_folds >= count:
-        unit, part = np.arange(count), np.arange(count)
-        description = f"each of {count:,} groups left out"
-    else:
-        n_units = min(count, n_folds * max(_MOST_UNITS // n_folds, 1))
-        unit, part = rng.permutation(count) % n_units, np.arange(n_units) % n_folds
-        description = f"{count:,} groups in {n_folds:,} folds"
+        return each_group(source)
+    n_units = min(count, n_folds * max(_MOST_UNITS // n_folds, 1))
+    unit, part = rng.permutation(count) % n_units, np.arange(n_units) % n_folds
+    description = f"{count:,} groups in {n_folds:,} folds"
     return Splitter(description, partial(_look_up, unit, "groups"), part, None, True, count - 1)
 
 

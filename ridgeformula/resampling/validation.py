@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, chunks, squares
+from ridgeformula.core.arrays import Floats, Ints, chunks, squares, unit_rows
+from ridgeformula.core.batch import Batch
 from ridgeformula.core.leverage import Leverage, group_errors
+from ridgeformula.core.memory import has_memory
+from ridgeformula.core.rotation import Labelling
 from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.resampling.splits import Splits, SquaredError
+from ridgeformula.resampling.splitters import MANY_GROUPS
 
-_FEW_FOLDS = 30  # up to here, each fold's own decomposition is cheap and serves the bootstrap too
+_MOST_DECOMPOSED = 1000  # folds; each lists all the others, so the cost grows with their square
 # In multiplications, as measured: solving for one fold at every k, for each cubed row; and the
 # overhead of one decomposition.
 _SOLVE_COST, _CALL_COST = 10, 3000
@@ -25,6 +30,7 @@ class CrossValidation:
     """The columns keep the scale of the whole data."""
 
     splits: Splits
+    small_leverage: float = 1e-3  # for `group_errors`, whose shortcut then keeps six digits
 
     def mse(self, ks: Floats) -> Floats:
         """The mean of the squared test errors, each times its row's weight."""
@@ -33,7 +39,17 @@ class CrossValidation:
 
     def error_of_mean(self) -> float:
         """`mse` if each split predicted the weighted mean of its training responses."""
-        return float(self.splits.problem.y_variance)
+        problem, splitter = self.splits.problem, self.splits.splitter
+        each = partial(_response_sums, splitter.parts, splitter.n_parts, problem.rows.origin)
+        sums, total, n_tested = problem.source.fold(each, operator.add), 0.0, 0.0
+        for train, test in map(splitter.pair, range(splitter.n_splits)):
+            _, train_weight, train_y, _ = sums[:, train].sum(axis=1)
+            count, weight, y, y_squared = sums[:, test].sum(axis=1)
+            if train_weight:
+                mean = train_y / train_weight
+                total += y_squared - 2 * mean * y + mean**2 * weight  # sum(w (y - mean)^2)
+                n_tested += count
+        return max(float(total / n_tested), 0.0)
 
     def curve(self, ks: Floats) -> Curve:
         """With the standard error that the spread of the folds' errors gives, as in glmnet."""
@@ -71,20 +87,31 @@ class CrossValidation:
         """Sums of squared errors (folds, ks), and how many errors each fold has."""
         splits = self.splits
         if self._by_deletion:
-            splitter = splits.splitter
-            for rows, sizes in splits.rotated.groups(splitter.parts, splitter.n_parts, len(ks)):
-                totals, n_lost = group_errors(rows, splits.problem.spectrum, ks)
+            for rows, sizes in self._kept_groups or self._groups():
+                totals, n_lost = group_errors(rows, splits.problem.spectrum, ks, self.small_leverage)
                 yield totals, sizes - n_lost
         else:
             for loss, n_test in self._kept or self._losses():
                 yield loss(ks)[:, 0], n_test
 
+    def _groups(self) -> Iterator[tuple[Floats, Ints]]:
+        splitter = self.splits.splitter
+        return self.splits.rotated.groups(splitter.parts, splitter.n_parts)
+
+    @cached_property
+    def _kept_groups(self) -> list[tuple[Floats, Ints]] | None:
+        width = self.splits.rotated.n_columns
+        height = min(self.splits.problem.nobs, self.splits.splitter.n_parts * width)
+        return list(self._groups()) if has_memory(2 * height * width) else None
+
     @cached_property
     def _by_deletion(self) -> bool:
         """Whether deleting each fold from the whole fit costs less than decomposing the rest."""
         splitter, rank = self.splits.splitter, self.splits.problem.spectrum.rank
-        if splitter.pairs is not None or splitter.n_parts <= _FEW_FOLDS:
-            return False
+        if splitter.pairs is not None or splitter.n_parts < MANY_GROUPS:
+            return False  # few decompositions are cheap, and they serve the bootstrap too
+        if splitter.n_parts * self.small_leverage > rank or splitter.n_parts > _MOST_DECOMPOSED:
+            return True
         sizes = np.bincount(self.splits.rotated.labels(splitter.parts)).clip(max=rank + 1) * 1.0
         deletion = np.mean(sizes**2 * rank + _SOLVE_COST * sizes**3)
         return bool(deletion < rank**3 / 2 + _CALL_COST)
@@ -101,6 +128,13 @@ class CrossValidation:
     @cached_property
     def _kept(self) -> list[tuple[SquaredError, Floats]] | None:
         return self.splits.keep(self._losses)
+
+
+def _response_sums(labelling: Labelling, count: int, origin: Floats, batch: Batch) -> Floats:
+    """For each label, the sums of 1, w, w y and w y^2, with y measured from the origin."""
+    y = batch.unweighted().combined(origin, unit_rows([batch.width], len(origin))[0])
+    labels, w = labelling(batch), np.ones(len(y)) if batch.weights is None else batch.weights
+    return np.array([np.bincount(labels, v, count) for v in (None, w, w * y, w * y**2)], float)
 
 
 def _moments(losses: Floats, counts: Floats, unit: float) -> Floats:

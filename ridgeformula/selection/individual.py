@@ -20,7 +20,7 @@ from ridgeformula.core.problem import Problem
 from ridgeformula.resampling.assessment import Assessment
 from ridgeformula.resampling.bootstrap import require_rows
 from ridgeformula.resampling.splits import Side, SplitFits, Splits
-from ridgeformula.resampling.splitters import random_folds
+from ridgeformula.resampling.splitters import FEW_GROUPS, random_folds
 
 _ORDINARY_KURTOSIS = 4  # a little above the normal's 3, so that chance alone changes few scales
 _ROUNDING = 100  # a squared length below this many squared rounding errors is that of a constant
@@ -111,7 +111,8 @@ def relearnt_msep(common: Assessment, k: float, seed: int, at_given_penalties: f
     each split learns its own penalties. The ratio does not suffer from the smaller training sets.
     """
     problem, splitter = common.bootstrap.problem, common.splitter
-    if splitter.leaves_one_row_out or (splitter.unit is None and not common.validation):
+    many_groups = splitter.leaves_one_group_out and splitter.n_parts > FEW_GROUPS
+    if many_groups or splitter.leaves_one_row_out or (splitter.unit is None and not common.validation):
         splitter = random_folds(problem, None, default_rng(seed))
     spectrum, totals = problem.spectrum, np.zeros(2)
     m, to_columns = spectrum.n_unpenalized, spectrum.d[:, None] * spectrum.axes.v.T

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from ridgeformula.core.problem import Problem
 from ridgeformula.resampling.bootstrap import require_rows
 from ridgeformula.resampling.splits import Splits
-from ridgeformula.resampling.splitters import by_group, splitter_of
+from ridgeformula.resampling.splitters import splitter_of
 from ridgeformula.resampling.validation import CrossValidation
 from ridgeformula.selection.base import Method, Selection, best_k, display_grid
 
@@ -23,9 +23,7 @@ class LOOCV(Method):
 
     def select(self, problem: Problem, rng: Generator) -> Selection:
         require_rows(problem, "LOOCV", spare=2)
-        source = problem.source
-        grouped = source.n_groups and not source.n_times
-        splitter = by_group(source, source.n_groups, rng) if grouped else splitter_of(source, rng)
+        splitter = splitter_of(problem.source)
         validation = CrossValidation(Splits(problem, splitter))
         k = best_k(validation.mse, problem.spectrum)
         curve = validation.curve(display_grid(problem.spectrum, k))
