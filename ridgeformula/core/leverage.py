@@ -168,7 +168,7 @@ def group_errors(
 
 
 def _errors_at_one_leverage(rows: Floats, spectrum: Spectrum, ks: Floats) -> Floats:
-    """``||e_g||^2 / (1 - h)^2``, with the leverage of the residuals ``h = e_g' H_gg e_g / e_g'e_g``.
+    """``||e_g||^2 / (1 - h)^2``, with the residuals' leverage ``h = e_g' H_gg e_g / e_g'e_g``.
 
     That is exact for a group of one row. Otherwise it is too low by about three times the variance
     of H_gg's eigenvalues under the weights e_g^2: at most ``3/4 trace(H_gg)^2`` of the whole.

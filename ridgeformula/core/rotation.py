@@ -118,7 +118,9 @@ class RotatedRows:
             require_memory(
                 3 * self.rows.nobs * self.n_columns, "Leaving out each group", "Use fit('kfold')."
             )
-            return self.source.fold(partial(_rotated, self.rows.origin, self._matrix), stacked).__getitem__
+            return self.source.fold(
+                partial(_rotated, self.rows.origin, self._matrix), stacked
+            ).__getitem__
         batch = self.source.batch()
         return lambda at: batch.piece(at, self.rows.origin).values @ self._matrix
 

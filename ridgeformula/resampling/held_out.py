@@ -34,6 +34,7 @@ from ridgeformula.core.search import minimize_over_k
 from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.bootstrap import MSEP, Bootstrap
 from ridgeformula.resampling.curves import Curve
+from ridgeformula.resampling.grid import log_error
 from ridgeformula.resampling.pilot import Pilot, cautious_pilot, dependent_pilot, validated_k
 from ridgeformula.resampling.splits import SplitFits, Splits, SquaredError
 from ridgeformula.resampling.validation import CrossValidation
@@ -101,6 +102,39 @@ class HeldOutBootstrap(Bootstrap):
     @cached_property
     def validation(self) -> CrossValidation:
         return CrossValidation(self.splits, _SMALL_LEVERAGE)
+
+    @cached_property
+    def _observed_by_split(self) -> tuple[Floats, Floats]:
+        """Sums of squared errors (splits, ks of the grid) over var(y), and each split's rows."""
+        assert self.grid is not None
+        totals, counts = self.validation.by_split(self.grid.ks)
+        return totals / self.problem.y_variance, counts
+
+    @cached_property
+    def observed_on_grid(self) -> Floats:
+        totals, counts = self._observed_by_split
+        return totals.sum(axis=0) / counts.sum()
+
+    @property
+    def guard_df(self) -> float:
+        """From one for each group or horizon to one for each test row, as the splits agree.
+
+        The lower end takes a group's rows for a single error, so a few large groups could refute
+        nothing. But their rows may be nearly independent. Then every split shows the same gain from
+        the pilot's k to the best, and the df are those that make the guard's excess the paired t^2.
+        """
+        grid, least, (totals, counts) = self.grid, super().guard_df, self._observed_by_split
+        assert grid is not None
+        log_errors = log_error(self.observed_on_grid)
+        # Each of the two ks is a mixture over the grid, so that neither can jump.
+        pilot, best = (grid.posterior(df * log_errors) for df in (least, counts.sum()))
+        gains, log_ratio = totals @ (pilot - best), log_errors @ (pilot - best)
+        spread = squares(gains - gains.sum() * counts / counts.sum())
+        if not (log_ratio > 0 and spread > 0):
+            return least
+        variance = spread * len(counts) / max(len(counts) - 1, 1)
+        t_squared = gains.sum() ** 2 / variance
+        return float(max(min(t_squared / log_ratio, counts.sum()), least))
 
     def _ridge_pilot(self) -> Pilot:
         if not self.splitter.shared_errors:

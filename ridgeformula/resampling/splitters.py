@@ -22,7 +22,7 @@ LEAST_GROUPS, LEAST_TIMES = 3, 6
 _FOLDS = 10  # the usual number, as in glmnet
 # Up to the first number of groups, the bootstrap decomposes the rows without each. From the second
 # it has a closed form. In between the two are blended, so that no group changes the rule.
-FEW_GROUPS, MANY_GROUPS = 30, 50
+FEW_GROUPS, MANY_GROUPS = 20, 30
 # Random splits of many rows are made of parts: enough that the splits differ, and that the test
 # share is met to half a percent.
 _LEAST_PARTS, _MOST_PARTS, _SHARE_TOLERANCE = 12, 100, 0.005
@@ -127,11 +127,13 @@ def forward(source: Source, n_blocks: int) -> Splitter:
     ends = count // 2 + np.arange(min(n_blocks, later) + 1) * later // min(n_blocks, later)
     cuts = np.unique(np.concatenate([[0], ends, ends[:-1] - horizon + 1]))  # between the parts
     # Errors are taken to be shared over a stretch that grows slowly with the series.
-    stretch = max(horizon, round(count ** (1 / 3)), count // _MOST_UNITS)
+    # It is not rounded, or one more time would recut all parts at once.
+    stretch, lengths = max(count ** (1 / 3), count / _MOST_UNITS), np.diff(cuts)
+    n_units = np.minimum(np.round(lengths / stretch).astype(int), lengths // horizon).clip(1)
     starts = np.concatenate(
         [
-            np.linspace(start, end, max((end - start) // stretch, 1), endpoint=False).astype(int)
-            for start, end in pairwise(cuts)
+            np.linspace(start, end, units, endpoint=False).astype(int)
+            for (start, end), units in zip(pairwise(cuts), n_units, strict=True)
         ]
     )
     unit = np.searchsorted(starts, np.arange(count), "right") - 1

@@ -37,6 +37,12 @@ class CrossValidation:
         count, total, _, _ = self._sums(ks)
         return total / count
 
+    def by_split(self, ks: Floats) -> tuple[Floats, Floats]:
+        """For the splits that test any row: sums of squared errors (splits, ks), and their rows."""
+        totals, counts = map(np.concatenate, zip(*self._folds(ks), strict=True))
+        self._require_folds(np.count_nonzero(counts > 0))
+        return totals[counts > 0], counts[counts > 0]
+
     def error_of_mean(self) -> float:
         """`mse` if each split predicted the weighted mean of its training responses."""
         problem, splitter = self.splits.problem, self.splits.splitter
@@ -76,19 +82,24 @@ class CrossValidation:
             sums = splits.rotated.total(of_rows)
         else:
             sums = sum((_moments(*fold, unit) for fold in self._folds(ks)), np.zeros((4, len(ks))))
-        if sums[3, 0] < (2 if splits.splitter.pairs is None else 1):
+        self._require_folds(sums[3, 0])
+        return sums
+
+    def _require_folds(self, count: float) -> None:
+        if count < (2 if self.splits.splitter.pairs is None else 1):
             raise RidgeError(
                 "Cross-validation needs at least two folds whose rows the other folds can predict. "
                 "Give folds more than one label, and do not make each fold an unpenalised level."
             )
-        return sums
 
     def _folds(self, ks: Floats) -> Iterator[tuple[Floats, Floats]]:
         """Sums of squared errors (folds, ks), and how many errors each fold has."""
         splits = self.splits
         if self._by_deletion:
             for rows, sizes in self._kept_groups or self._groups():
-                totals, n_lost = group_errors(rows, splits.problem.spectrum, ks, self.small_leverage)
+                totals, n_lost = group_errors(
+                    rows, splits.problem.spectrum, ks, self.small_leverage
+                )
                 yield totals, sizes - n_lost
         else:
             for loss, n_test in self._kept or self._losses():

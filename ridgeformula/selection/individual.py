@@ -112,7 +112,11 @@ def relearnt_msep(common: Assessment, k: float, seed: int, at_given_penalties: f
     """
     problem, splitter = common.bootstrap.problem, common.splitter
     many_groups = splitter.leaves_one_group_out and splitter.n_parts > FEW_GROUPS
-    if many_groups or splitter.leaves_one_row_out or (splitter.unit is None and not common.validation):
+    if (
+        many_groups
+        or splitter.leaves_one_row_out
+        or (splitter.unit is None and not common.validation)
+    ):
         splitter = random_folds(problem, None, default_rng(seed))
     spectrum, totals = problem.spectrum, np.zeros(2)
     m, to_columns = spectrum.n_unpenalized, spectrum.d[:, None] * spectrum.axes.v.T

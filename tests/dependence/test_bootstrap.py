@@ -23,6 +23,7 @@ class Dependent(Case):
     def __init__(self, table, weighted=False, n_free=0, horizon=None):
         x, self.n, self.m = predictors(table), len(table), 1 + n_free
         self.table, self.w = table, 3 * table.w.to_numpy() if weighted else np.ones(self.n)
+        self.timed = horizon is not None
         if horizon is None:
             options, self.unit = {"groups": "school"}, table.school.factorize()[0]
             self.splits, self.df = without_each(self.unit), self.unit.max()
@@ -55,9 +56,24 @@ class Dependent(Case):
         signs = np.array(list(product([-1, 1], repeat=self.unit.max() + 1))).T[self.unit]
         return (self.target - errors)[:, None] + signs * errors[:, None] * np.sqrt(variance / own)
 
+    def reported(self, k, results):
+        observed, expected = self.mse(k, self.target), self.mse(k, self.responses(results)).mean()
+        return observed + (1 - bootstrap(results).pilot.refuted) * max(expected - observed, 0)
+
+    def yardstick(self):
+        if not self.timed:
+            return self.y_variance
+        y, w = self.table.y.to_numpy(), self.w
+        losses = [w[b] * (y[b] - np.average(y[a], weights=w[a])) ** 2 for a, b in self.splits]
+        return np.concatenate(losses).mean()
+
+
+def bootstrap(results):
+    return results._record.assessment.bootstrap
+
 
 def pilot_k(results):
-    return float(results._record.assessment.bootstrap.pilot.k)
+    return float(bootstrap(results).pilot.k)
 
 
 CASES = {
@@ -78,10 +94,18 @@ all_cases = pytest.mark.parametrize("case", (CASES | LONG).values(), ids=CASES |
 
 
 @all_cases
-def test_the_msep_is_the_error_of_refits_averaged_over_all_signs(case):
+def test_the_expected_error_is_that_of_refits_averaged_over_all_signs(case):
     results = case.model.fit()
-    y, curve = case.responses(results), some_points(results.msep_curve)
-    expected = [case.mse(k, y).mean() / case.y_variance for k in [results.k, *curve.index]]
+    y, ks = case.responses(results), np.array([results.k, 0.1, 3, 100, 1e4])
+    expected = [case.mse(k, y).mean() / case.y_variance for k in ks]
+    assert_allclose(bootstrap(results).msep(ks), expected, rtol=1e-6)
+
+
+@all_cases
+def test_the_msep_is_the_larger_of_the_expected_and_the_observed_error(case):
+    results = case.model.fit()
+    curve = some_points(results.msep_curve)
+    expected = [case.reported(k, results) / case.yardstick() for k in [results.k, *curve.index]]
     assert_allclose([results.msep, *curve], expected, rtol=1e-6)
 
 
@@ -110,7 +134,7 @@ def test_the_pilot_has_the_mean_edf_weighted_by_the_error_on_the_splits(case):
         hat = case.smoother(k)
         weights.append(case.mse(k, case.target) ** (-case.df / 2) * np.trace(hat - hat @ hat))
         edfs.append(np.trace(hat))
-    found = case.edf(pilot_k(case.model.fit()))
+    found = case.edf(float(bootstrap(case.model.fit()).first_pilot.k))
     assert_allclose(found, np.average(edfs, weights=weights), rtol=0.01)
 
 
@@ -128,7 +152,7 @@ def test_the_k_i_are_the_best_k_of_equally_likely_patterns_of_signs(case):
 def test_an_interval_is_as_wide_as_the_msep_implies_for_the_weight_of_its_row(case):
     results, weights = case.model.fit(k=3), np.geomspace(0.01, 100, 5)
     prediction = results.get_prediction(case.table.head(5), weights=weights)
-    tested = case.mse(3, case.responses(results)).mean()
+    tested = case.reported(3, results)
     variance = np.maximum(prediction.se_mean**2 + results.scale / weights, tested / weights)
     left = np.linalg.matrix_power(np.eye(case.n) - case.smoother(3), 2)
     df = min(case.df, (case.n - case.edf(3)) ** 2 / np.trace(left))
