@@ -40,7 +40,7 @@ class CrossValidation:
     def by_split(self, ks: Floats) -> tuple[Floats, Floats]:
         """For the splits that test any row: sums of squared errors (splits, ks), and their rows."""
         totals, counts = map(np.concatenate, zip(*self._folds(ks), strict=True))
-        self._require_folds(np.count_nonzero(counts > 0))
+        self._require_folds(int(np.count_nonzero(counts > 0)))
         return totals[counts > 0], counts[counts > 0]
 
     def error_of_mean(self) -> float:

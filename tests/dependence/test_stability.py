@@ -35,7 +35,7 @@ def test_neither_seed_nor_names_nor_row_order_nor_the_ninth_digit_matter(n_group
 
 def test_no_group_is_the_one_that_changes_the_rule():
     counts, logs = np.arange(16, 36), []
-    for seed in range(5):
+    for seed in range(20):
         table = schools(36, p=6, seed=seed)
         fits = (grouped(table[table.school < f"school{count:04}"]).fit() for count in counts)
         logs.append(np.log(list(map(figures, fits))))
@@ -70,8 +70,10 @@ def test_with_many_groups_the_msep_is_the_error_of_refits(n_groups, size, p):
 @pytest.mark.parametrize(("method", "size"), list(product(["prk", "loocv"], [2, 20])))
 def test_dask_gives_the_same_figures_for_many_groups(method, size):
     table = schools(60, size)
+    frame = dd.from_pandas(table, npartitions=3)
     with dask.config.set(scheduler="synchronous"):
-        found = figures(grouped(dd.from_pandas(table, npartitions=3), weights="w").fit(method))
+        model = RidgePrK.from_formula(formula(table), frame, groups="school", weights="w")
+        found = figures(model.fit(method))
     assert_allclose(found, figures(grouped(table, weights="w").fit(method)), rtol=1e-5)
 
 
