@@ -40,7 +40,7 @@ def test_no_group_is_the_one_that_changes_the_rule():
         fits = (grouped(table[table.school < f"school{count:04}"]).fit() for count in counts)
         logs.append(np.log(list(map(figures, fits))))
     steps = np.abs(np.diff(logs, axis=1)).mean(axis=0)
-    at_ends = np.isin(counts[1:], [20, 21, 30, 31])
+    at_ends = np.isin(counts[1:], [21, 30])  # the steps into the blend, and out of it
     assert (steps[at_ends] <= steps[~at_ends].max(axis=0)).all()
 
 
