@@ -6,8 +6,8 @@ becomes ``k * ||b||^2``, and every solver sees plain ridge regression.
 
 A column's scale is its sd, or its root mean square without an intercept, with these exceptions:
 
-- With ``standardize=True``, a column of two or three evenly spaced values has at least
-  `LEAST_SCALE` times the step between them, and the columns of a pool (those of one term that
+- With ``standardize=True``, a column at or near two or three evenly spaced values has at least
+  `LEAST_SCALE` times its step (`steps.py`), and the columns of a pool (those of one term that
   differ only in a factor's levels) share the root of their mean variance.
 - With ``standardize=False``, a penalised column has the scale 1.
 """
@@ -69,7 +69,7 @@ class Penalty:
     def learn(cls, spec: PenaltySpec, rows: Rows, moments: Moments) -> Penalty:
         origin, scale = rows.origin[: rows.width], moments.spread(spec.intercept)
         if spec.standardize is True:
-            scale = np.maximum(scale, LEAST_SCALE * steps(rows.few_values) * (scale > 0))
+            scale = np.maximum(scale, LEAST_SCALE * steps(rows.outline) * (scale > 0))
         elif not spec.standardize:
             scale[(scale > 0) & (spec.ratio > 0)] = 1.0
         if spec.recoding is not None:

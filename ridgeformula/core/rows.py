@@ -36,7 +36,7 @@ class Rows:
     nobs: int
     is_root: bool
     log_weight: float  # sum(log(w)), for the likelihood
-    few_values: Floats  # of [1, predictors], as `steps` holds them
+    outline: Floats  # of the values of [1, predictors], as `steps` holds it
 
     @property
     def width(self) -> int:
@@ -94,14 +94,16 @@ def collect(batch: Batch, stepped: Bools) -> Rows:
     many = _is_many(batch.length, batch.n_columns, sparse)
     start = batch.length // 2 if many else 0
     sample = batch.read(slice(start, min(start + _SAMPLE, batch.length) if many else batch.length))
-    origin, seen = _origin(sample), np.zeros((3, width))
+    origin = _origin(sample)
+    seen: Floats = np.zeros((width, 1))  # of no rows; `merge` skips it
     if batch.length:
-        seen = np.where(stepped, steps.first_seen(sample[:width]), np.nan)
+        seen = steps.first_seen(sample[:width], stepped)
     if many:
         origin[sparse & (2 * np.count_nonzero(sample, axis=1) < sample.shape[1])] = 0.0
         matrix = _root(batch, origin, seen)
     else:
-        steps.update(seen, sample[:width])
+        with np.errstate(over="ignore", invalid="ignore"):  # `Moments` refuses huge values
+            steps.update(seen, sample[:width])
         matrix = batch.weigh(sample, slice(None), origin)
     log_weight = 0.0 if batch.weights is None else float(np.log(batch.weights).sum())
     x, y = matrix[:, :width], matrix[:, width:]
@@ -146,7 +148,7 @@ def merge(first: Rows, second: Rows) -> Rows:
         nobs,
         is_root,
         first.log_weight + second.log_weight,
-        steps.merged(first.few_values, second.few_values),
+        steps.merged(first.outline, second.outline),
     )
 
 

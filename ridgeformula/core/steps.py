@@ -1,74 +1,109 @@
 """Columns that have two values, or three equally spaced ones, and the step between those values.
 
 An indicator (0, 1) and a genotype (0, 1, 2) both have the step 1. The penalty uses it as a floor
-for the scale of a column whose other values are rare.
+for the scale of a column whose other values are rare. Values need not be exact: the step fades to 0
+as the farthest of them strays from its level, so that no digit is the one that changes the rule.
 
-Rows come a piece at a time. What has been seen of the columns is an array (3, columns) of their
-lowest, middle and highest value. With fewer than three values the middle is the lowest, and with
-more than three all are NaN.
+Rows come a piece at a time. What has been seen of the columns is an outline (columns, 6): the least
+and the greatest value in each third of a column's range. That loses nothing, however the rows are
+cut or ordered. Levels are more than a third of the range apart, so two values of one third that
+are near a level are near the same one, and no value between them strays farther.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, Sparse
+from ridgeformula.core.arrays import Bools, Floats, Sparse
 
-_UNEVENNESS = 1e-5  # of the span: what float32 or six printed digits do to evenly spaced values
+# Of the step: a value this far from every level leaves a column no step. It is wide enough to fade
+# slowly, yet a continuous column is only within it if an outlier is nine times its range away.
+_STRAY = 0.1
+_GAP = (1 - 2 * _STRAY) / 2  # of the range: the least gap between values near different levels
+_PROBES = 24  # rows that are enough to show that most continuous columns have no wide gap
+_EVEN = np.linspace(0, 1, 6)
 
 
-def first_seen(values: Floats) -> Floats:
-    """From the first of some rows (columns, rows). Those few rule out continuous columns."""
-    if values.shape[1] < 4:
-        return np.tile(values[:, 0], (3, 1))
-    a, b, c, d = values[:, :4].T.copy()
-    many = (a != b) & (a != c) & (a != d) & (b != c) & (b != d) & (c != d)
-    return np.tile(np.where(many, np.nan, a), (3, 1))
+def first_seen(values: Floats, wanted: Bools) -> Floats:
+    """The outline of the first of some rows (columns, rows). It is NaN for unwanted columns."""
+    return np.where(wanted, values[:, 0], np.nan)[:, None].repeat(len(_EVEN), axis=1)
 
 
 def update(seen: Floats, values: Floats) -> None:
-    """Take in more rows (columns, rows)."""
-    at = np.flatnonzero(~np.isnan(seen[0]))  # the columns that may still have few values
+    """Take in more rows (columns, rows). Two shortcuts spare most columns a closer look."""
+    if not values.size:
+        return
+    low = np.minimum(seen[:, 0], values.min(axis=1))[:, None]
+    high = np.maximum(seen[:, -1], values.max(axis=1))[:, None]
+    # Values without a wide gap can only ever be near one level: just their range matters.
+    probes = np.sort(np.hstack([low, high, seen, values[:, :_PROBES]]))
+    gapped = np.diff(probes).max(axis=1) > _GAP * (high - low)[:, 0]
+    at = np.flatnonzero(gapped)
+    before = seen[at]
+    seen[:] = low + (high - low) * _EVEN
+    seen[:, -1:] = high
     if not len(at):
         return
-    values = values if len(at) == len(values) else values[at]
-    low, middle, high = seen[:, at, None]
-    new = ~((values == low) | (values == high) | (values == middle)).all(axis=1)
-    if new.any():
-        at = at[new]
-        values = np.hstack([seen[:, at].T, values[new]])
-        low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
-        middle = np.where(values < high, values, low).max(axis=1, keepdims=True)  # second highest
-        few = ((values == low) | (values == high) | (values == middle)).all(axis=1)
-        seen[:, at] = np.where(few, np.hstack([low, middle, high]).T, np.nan)
+    # Values that are exactly at the ends or the middle add only those three.
+    values, low, high = values[at], low[at], high[at]
+    middle = (low + high) / 2
+    at_middle = values == middle
+    exact = (at_middle | (values == low) | (values == high)).all(axis=1)
+    middle = np.where(at_middle.any(axis=1, keepdims=True), middle, low)
+    added = np.hstack([low, low, middle, middle, high, high])
+    if not exact.all():
+        added[~exact] = _outline(values[~exact])
+    seen[at] = _outline(np.hstack([before, added]))
+
+
+def _outline(values: Floats) -> Floats:
+    """Of rows (columns, rows). A third without values repeats its neighbours'."""
+    values = np.sort(values)
+    low, high = values[:, :1], values[:, -1:]
+    last = np.full(len(values), values.shape[1] - 1)
+    first, second = ((values <= low + (high - low) * cut).sum(axis=1) for cut in (1 / 3, 2 / 3))
+    at = np.column_stack([0 * last, first - 1, first, second - 1, second, last])
+    return np.take_along_axis(values, np.sort(at.clip(0, last[:, None])), axis=1)
 
 
 def extremes(values: Sparse) -> Floats:
-    """The two lowest and two highest values (columns, 4): all that there are, up to four."""
+    """The least and greatest value in each third of a column's range: (columns, 6), in no order."""
     length, width = values.shape
     # Zeros are not stored. Add one to each column that has any.
     zero = np.bincount(values.indices, minlength=width) < length
     columns = np.append(values.indices, np.flatnonzero(zero))
     data = np.append(values.data, np.zeros(np.count_nonzero(zero)))
-    found = []
-    for extreme, start in ((np.minimum, np.inf), (np.maximum, -np.inf)):
-        first, second = np.full(width, start), np.full(width, start)
-        extreme.at(first, columns, data)
-        extreme.at(second, columns, np.where(data == first[columns], start, data))
-        found += [first, np.where(second == start, first, second)]
-    return np.column_stack(found)
+    low, high = np.full(width, np.inf), np.full(width, -np.inf)
+    np.minimum.at(low, columns, data)
+    np.maximum.at(high, columns, data)
+    inner = (data != low[columns]) & (data != high[columns])
+    columns, data = columns[inner], data[inner]
+    third = (3 * (data - low[columns]) / (high - low)[columns]).astype(int).clip(0, 2)
+    least, greatest = np.full((width, 3), np.inf), np.full((width, 3), -np.inf)
+    np.minimum.at(least.ravel(), 3 * columns + third, data)
+    np.maximum.at(greatest.ravel(), 3 * columns + third, data)
+    least[:, 0], greatest[:, 2] = low, high
+    found = np.hstack([least, greatest])
+    return np.where(np.isinf(found), low[:, None], found)
 
 
 def merged(first: Floats, second: Floats) -> Floats:
     """What has been seen in two sets of rows together."""
-    seen = np.where(np.isnan(second), np.nan, first)
-    update(seen, second.T)
-    return seen
+    return _outline(np.hstack([first, second]))
 
 
 def steps(seen: Floats) -> Floats:
-    """Each column's step, or 0 if it is constant or has other values."""
-    low, middle, high = seen
-    span = high - low
-    even = np.abs(2 * middle - low - high) <= _UNEVENNESS * span
-    return np.where(middle == low, span, np.where(even, span / 2, 0.0))
+    """Each column's step, times ``(1 - (stray / _STRAY)^2)^2``; 0 if it is constant or unwanted.
+
+    `stray` is the farthest that a value is from a level, in steps. The levels are the two ends of
+    the range, or those and its middle, whichever gives more.
+    """
+    span = seen[:, -1] - seen[:, 0]
+    span = np.where(span > 0, span, 0.0)
+    shares = (seen - seen[:, :1]) / np.where(span > 0, span, 1.0)[:, None]
+    found = np.zeros(len(seen))
+    for n_steps in (1, 2):
+        places = n_steps * shares
+        stray = np.abs(places - places.round()).max(axis=1)
+        found = np.fmax(found, span / n_steps * (1 - (stray / _STRAY) ** 2).clip(0) ** 2)
+    return found
