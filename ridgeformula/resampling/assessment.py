@@ -92,8 +92,12 @@ class Assessment:
         bootstrap = self.bootstrap
         ks = display_grid(bootstrap.problem.spectrum, self.k)
         if self.overruled:
-            return self._relative(self._observed.curve(ks))
-        return bootstrap.curve(ks).times(bootstrap.correction)
+            curve = self._relative(self._observed.curve(ks))
+        else:
+            curve = bootstrap.curve(ks).times(bootstrap.correction)
+        if self.allow_for_learning:  # else it would show the penalties' luck as a lower error
+            return curve.times(self.msep * self.yardstick / (curve.at(self.k) or 1.0))
+        return curve
 
     @cached_property
     def curve(self) -> Curve:

@@ -142,7 +142,7 @@ class Procedure:
         validation = common.assessment.validation
         if validation is not None:
             validation = replace(validation, splits=replace(validation.splits, problem=learnt))
-        allow = partial(individual.relearnt_msep, common.assessment, selection.k, seed)
+        allow = partial(individual.relearnt_msep, common.assessment, learnt, selection.k)
         own = selection.assessment or Assessment(bootstrap, selection.k)
         assessment = Assessment(bootstrap, selection.k, validation, allow, own.overruled)
         return Outcome(learnt, replace(selection, assessment=None), assessment, common.solve())

@@ -96,5 +96,23 @@ def test_many_rows_learn_the_same_penalties(monkeypatch):
 def test_a_column_that_one_row_makes_is_shrunk_away_however_many_rows(n):
     case = Case(n, 6)
     case.x[:, 5], case.y[0] = 1e-3 * case.x[:, 5] / case.sd[5] + (np.arange(n) == 0), case.y[0] + 3
-    penalties = RidgePrK(case.y, case.x).fit(k=5, individual=True).penalties
+    results = RidgePrK(case.y, case.x).fit(k=5, individual=True)
+    # The column is nearly an indicator, whose penalty is on a scale above its sd. Ridge's normal
+    # equations, ``x'e = penalty * variance * b``, give the penalty on the sd.
+    penalties = np.asarray(results.resid) @ case.x / case.x.var(axis=0) / results.params.iloc[1:]
     assert penalties["x6"] > 300 * penalties["x1"]
+
+
+@pytest.mark.parametrize("shape", [(40, 6), (30, 60)])
+def test_the_allowance_is_that_of_refitting_without_each_row(shape):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=shape)
+    y = x[:, :2].sum(axis=1) + rng.normal(size=len(x))
+    totals = np.zeros(2)
+    for row in np.eye(len(x), dtype=bool):
+        model = RidgePrK(y[~row], x[~row], standardize=False)
+        fits = (model.fit(k=10, individual=choice) for choice in (False, True))
+        totals += [np.sum((y[row] - fit.predict(x[row])) ** 2) for fit in fits]
+    model = RidgePrK(y, x, standardize=False)
+    ratio = model.fit(k=10, individual=True).msep / model.fit(k=10).msep
+    assert_allclose(ratio, totals[1] / totals[0], rtol=0.03)
