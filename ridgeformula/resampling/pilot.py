@@ -17,6 +17,7 @@ the mean of edf under the weights ``exp(-D / 2)`` and a prior that is flat in ed
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,7 +34,9 @@ from ridgeformula.resampling.grid import KGrid, log_error
 # The weight of the test error in the error variance for dependent rows. More scored better on real
 # panels, but overshrank simulated ones badly.
 _TEST_WEIGHT = 0.6
-_ROOMY = 2  # residual df for each axis, with which `cautious_pilot` needs no more than strict GCV
+# Residual df for each axis. Up to the first `cautious_pilot` takes the corrected AIC, and from the
+# second it needs no more than strict GCV. In between its edf moves from the one's to the other's.
+_CRAMPED, _ROOMY = 1, 2
 _OFF_THE_POLE = 0.01  # residual df to keep beyond where a criterion divides by zero
 
 
@@ -117,10 +120,19 @@ def cautious_pilot(spectrum: Spectrum) -> Pilot:
         df_resid, rss = spectrum.df_resid(ks), np.maximum(spectrum.rss(ks), np.finfo(float).tiny)
         return np.log(rss) + 2 * (spectrum.nobs - df_resid + 1) / (df_resid - 2)
 
+    def least(score: Callable[[Floats], Floats], pole: int) -> float:
+        lower = spectrum.k_for_df_resid(pole + _OFF_THE_POLE)
+        return best_k(score, spectrum, spectrum.k_range(lower))
+
     # With few residual df for each axis, even the strict GCV often runs towards interpolation.
-    roomy = spectrum.ols_df >= _ROOMY * len(spectrum.d)
-    score, pole = (strict_gcv, 1) if roomy else (corrected_aic, 2)
-    k = best_k(score, spectrum, spectrum.k_range(spectrum.k_for_df_resid(pole + _OFF_THE_POLE)))
+    room = spectrum.ols_df / len(spectrum.d) if len(spectrum.d) else _ROOMY
+    if room >= _ROOMY:
+        k = least(strict_gcv, 1)
+    elif room <= _CRAMPED:
+        k = least(corrected_aic, 2)
+    else:
+        dfs = spectrum.df_resid(np.array([least(corrected_aic, 2), least(strict_gcv, 1)]))
+        k = spectrum.k_for_df_resid(float(np.interp(room, [_CRAMPED, _ROOMY], dfs)))
     trace = spectrum.ols_df + squares(spectrum.shrinkage(k))  # tr((I - H)^2)
     return Pilot.at(spectrum, k, float(spectrum.rss(k) / trace))
 

@@ -61,7 +61,10 @@ def learn_blocks(
     likelihood = (_by_columns if z.shape[1] <= len(z) else _by_rows)(z, y, block, count)
     logs, edf = _maximize(likelihood, np.log(sizes), problem.nobs - u.shape[1], shrink)
     absent = (edf < _NO_VARIANCE) & (not shrink) & (edf.max() >= _NO_VARIANCE)
-    ratios = np.where(absent, np.inf, np.exp(logs - logs[~absent].mean()))
+    # k is the geometric mean of the penalties. One on its way to inf must leave that gradually, so
+    # a block with less than one effective degree of freedom counts for that much.
+    weights = np.ones(count) if shrink else edf.clip(_TINY, 1) * ~absent
+    ratios = np.where(absent, np.inf, np.exp(logs - np.average(logs, weights=weights)))
     ratios = ratios if edf.max() >= _NO_VARIANCE else np.ones(count)
     # The information on a log penalty is about half the block's edf.
     learnt = (edf / (edf + 2 / _SPREAD**2)).sum() * (1 - 1 / count)
