@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
 from operator import attrgetter
@@ -118,6 +118,18 @@ def by_group(source: Source, n_folds: int, rng: Generator) -> Splitter:
     unit, part = rng.permutation(count) % n_units, np.arange(n_units) % n_folds
     description = f"{count:,} groups in {n_folds:,} folds"
     return Splitter(description, partial(_look_up, unit, "groups"), part, None, True, count - 1)
+
+
+def in_few_folds(problem: Problem, splitter: Splitter) -> Splitter:
+    """For work that needs a decomposition of each split. Many groups are dealt into folds in the
+    order of their sums of squares, which no seed, name or order of the rows changes."""
+    if not splitter.leaves_one_group_out or splitter.n_parts <= FEW_GROUPS:
+        return splitter
+    y = problem.spectrum.residual(np.inf)
+    sizes = problem.rotated.scores(splitter.parts, splitter.n_parts, y) @ y
+    return replace(
+        splitter, part=sizes.argsort().argsort() % FEW_GROUPS, leaves_one_group_out=False
+    )
 
 
 def forward(source: Source, n_blocks: int) -> Splitter:
