@@ -37,35 +37,39 @@ class SVD:
     right: Floats | None
     matrix: Floats | None = None
 
+    @cached_property
+    def inverse_d(self) -> Floats:
+        return inverse(self.d)
+
     def u(self) -> Floats:
         return self._u if self.left is None else self.left
 
     @cached_property
     def _u(self) -> Floats:
-        return self._matrix @ (self.v() * inverse(self.d)[..., None, :])
+        return self._matrix @ (self.v() * self.inverse_d[..., None, :])
 
     def v(self) -> Floats:
         if self.right is not None:
             return self.right
-        return self._matrix.mT @ (self.u() * inverse(self.d)[..., None, :])
+        return self._matrix.mT @ (self.u() * self.inverse_d[..., None, :])
 
     def project(self, columns: Floats) -> Floats:
         """``U' @ columns``."""
         if self.left is not None:
             return self.left.mT @ columns
-        return inverse(self.d)[..., None] * (self.v().mT @ (self._matrix.mT @ columns))
+        return self.inverse_d[..., None] * (self.v().mT @ (self._matrix.mT @ columns))
 
     def expand(self, coordinates: Floats) -> Floats:
         """``U @ coordinates``."""
         if self.left is not None:
             return self.left @ coordinates
-        return self._matrix @ (self.v() @ (inverse(self.d)[..., None] * coordinates))
+        return self._matrix @ (self.v() @ (self.inverse_d[..., None] * coordinates))
 
     def combine(self, coordinates: Floats) -> Floats:
         """``V @ coordinates``."""
         if self.right is not None:
             return self.right @ coordinates
-        return self._matrix.mT @ (self.u() @ (inverse(self.d)[..., None] * coordinates))
+        return self._matrix.mT @ (self.u() @ (self.inverse_d[..., None] * coordinates))
 
     @property
     def _matrix(self) -> Floats:

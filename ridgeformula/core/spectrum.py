@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ridgeformula.core.arrays import CACHE_CELLS, EPS, Floats, Ints, chunks, inverse
+from ridgeformula.core.arrays import CACHE_CELLS, EPS, Floats, Ints, chunks
 from ridgeformula.core.decomposition import SVD, decompose
 from ridgeformula.core.search import KRange
 
@@ -63,7 +63,7 @@ class PrincipalAxes:
     def locate(self, unpenalized: Floats, penalized: Floats) -> tuple[Floats, Floats]:
         """Rows on the unpenalised axes, and what those leave of their penalised columns."""
         base = self.unpenalized
-        on_base = unpenalized @ (base.v() * inverse(base.d)[..., None, :])
+        on_base = unpenalized @ (base.v() * base.inverse_d[..., None, :])
         return on_base, penalized - _product(on_base, self.overlap)
 
     def coordinates(self, responses: Floats) -> tuple[Floats, Floats]:
@@ -139,6 +139,10 @@ class Spectrum:
         """The singular values, falling and positive."""
         return self.axes.penalized.d
 
+    @cached_property
+    def _d2(self) -> Floats:
+        return self.d**2
+
     @property
     def n_unpenalized(self) -> int:
         """The degrees of freedom of the unpenalised columns."""
@@ -161,12 +165,12 @@ class Spectrum:
     def shrinkage(self, ks: Floats | float) -> Floats:
         """The share of each axis that k takes away: ``k / (d^2 + k)``. The axes come last."""
         bounded = np.minimum(ks, _HUGE)[..., None]
-        sums = self.d**2 + bounded
+        sums = self._d2 + bounded
         return np.divide(bounded, sums, out=sums)
 
     def least_shrinkage(self, ks: Floats, least: float = _NEGLIGIBLE) -> Floats:
         """`shrinkage`, for ratios that are 0 / 0 at k = 0: a tiny k gives their limit."""
-        return self.shrinkage(np.maximum(ks, least * self.d.min(initial=_HUGE**0.5) ** 2))
+        return self.shrinkage(np.maximum(ks, least * (self._d2[-1] if len(self.d) else _HUGE)))
 
     def sum_of_squares(self, shares: Floats) -> Floats:
         """``RSS of OLS + sum(shares c^2)``, for shares (..., ks, axes)."""
@@ -186,7 +190,7 @@ class Spectrum:
 
     def edf(self, ks: Floats | float) -> Floats:
         """The trace of the hat matrix."""
-        return self.n_unpenalized + (self.d**2 / (self.d**2 + np.asarray(ks)[..., None])).sum(-1)
+        return self.n_unpenalized + (self._d2 / (self._d2 + np.asarray(ks)[..., None])).sum(-1)
 
     def rss(self, ks: Floats | float) -> Floats:
         """The weighted sum of squared residuals."""

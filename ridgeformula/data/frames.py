@@ -117,7 +117,7 @@ def column_names(frame: Any) -> list[str]:
 def positions(names: list[str], wanted: Collection[str], frame: Any = None) -> list[int]:
     """Where the wanted columns are, in the table's order. Each must be there exactly once."""
     chosen = set(wanted)
-    if len(chosen) == len(names) and not chosen.difference(names):
+    if len(chosen) == len(names) and chosen == set(names):
         return list(range(len(names)))
     found = [at for at, name in enumerate(names) if name in chosen]
     if not chosen.issubset(names):

@@ -19,7 +19,8 @@ def header_faults(
         "had no header in the file: it is saved row numbers, or empty. Read the file with "
         "index_col=0 or usecols="
     )
-    causes = {name: saved_index for name in used if name.startswith("Unnamed: ")}
+    suspects = used if "Unnamed: " in "".join(used) else ()  # one search clears most tables
+    causes = {name: saved_index for name in suspects if name.startswith("Unnamed: ")}
     for response in responses:
         if f"{response}.1" in used:
             causes[f"{response}.1"] = f"is how pandas renames a second {response!r}. Leave it out"

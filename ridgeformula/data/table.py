@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,16 +44,21 @@ class Tally:
         """Refuse to go on with no rows or with a row of totals, and warn if over half are gone."""
         if self.ending:
             self.ending.check()
-        worst = ", ".join(f"{name!r} ({count:,})" for name, count in self.missing.most_common(5))
-        lost = f"{self.incomplete:,} of the {self.given:,} rows have missing values, in {worst}."
         if self.given == self.incomplete + self.weightless:
             if self.weightless:
                 raise RidgeError("No rows are left: every weight is zero. Give positive weights.")
             if not self.given:
                 raise RidgeError("The table has no rows. Check how it was read or subset.")
-            raise RidgeError(f"No rows are left: {lost} Leave those columns out, or fill them.")
+            raise RidgeError(
+                f"No rows are left: {self._lost} Leave those columns out, or fill them."
+            )
         if 2 * self.incomplete > self.given:
-            warn(f"{lost} They were dropped.", DroppedRowsWarning)
+            warn(f"{self._lost} They were dropped.", DroppedRowsWarning)
+
+    @property
+    def _lost(self) -> str:
+        worst = ", ".join(f"{name!r} ({count:,})" for name, count in self.missing.most_common(5))
+        return f"{self.incomplete:,} of the {self.given:,} rows have missing values, in {worst}."
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,7 @@ class Table:
     """Checked columns. A numeric column that a formula uses as a factor is in both forms."""
 
     numbers: Floats  # (columns, rows)
-    where: dict[str, int]  # the position of each column in `numbers`, and then in `sparse`
+    where: dict[str, int]  # in order, each column's position in `numbers`, and then in `sparse`
     labels: dict[str, Labels]
     integers: frozenset[str]
     index: pd.Index
@@ -121,8 +127,16 @@ def require_numbers(column: Floats | Labels, name: str, index: pd.Index, role: s
     return numbers
 
 
+class Part(NamedTuple):
+    """Some columns of a frame."""
+
+    frame: pd.DataFrame
+    wanted: Collection[str]
+    names: list[str] | None = None  # its `column_names`, if the caller has listed them already
+
+
 def read_table(
-    parts: Sequence[tuple[pd.DataFrame, Collection[str]]],
+    parts: Sequence[Part | tuple[pd.DataFrame, Collection[str]]],
     factors: Collection[str] = (),
     roles: Mapping[str, pd.Series] | None = None,
     subset: Bools | None = None,
@@ -142,8 +156,8 @@ def read_table(
     # First find the columns, so that one array can be set aside for all the dense numbers.
     located: list[tuple[Any, ...]] = []
     sparse: dict[str, Any] = {}
-    for frame, wanted in parts:
-        names = column_names(frame)
+    for frame, wanted, listed in starmap(Part, parts):
+        names = listed or column_names(frame)
         dtypes = frame.dtypes.to_numpy().tolist()
         found = positions(names, wanted, frame)
         # Hashing a dtype is slow, and most wide tables have only one.
@@ -167,7 +181,8 @@ def read_table(
             numbers = frame.to_numpy(float, copy=True).T  # one copy, where blocks would take two
         else:
             _copy_block(frame, plain, numbers[len(where) : len(where) + len(plain)])
-        where |= {names[at]: row for row, at in enumerate(plain, len(where))}
+        copied = names if len(plain) == len(names) else [names[at] for at in plain]
+        where.update(zip(copied, range(len(where), len(numbers)), strict=False))
         for dtype in kinds:
             if dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8:
                 eps = float(np.finfo(f"f{dtype.itemsize}").eps)

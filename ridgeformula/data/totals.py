@@ -59,6 +59,8 @@ class ColumnTotals:
         last, above = self.tail[suspects, -1], self.tail[suspects, :-1]
         with np.errstate(invalid="ignore", over="ignore"):
             summed = np.abs(self.sums[0, suspects] - 2 * last) < _ROUNDING * np.abs(last)
+            if not summed.any():
+                return
             # In a series that doubles, every row is nearly the sum of those before it. It shows
             # in rows above that are a half, a quarter and an eighth of the last, to 2%.
             steps = [np.abs(above * 2**power / last[:, None] - 1) < 0.02 for power in (1, 2, 3)]
@@ -74,5 +76,5 @@ class ColumnTotals:
 
 def _suspects(tail: Floats) -> Ints:
     """The first ten columns whose last value is larger than those just above it."""
-    recent = np.fmax.reduce(np.abs(tail[:, :-1]), axis=1, initial=0.0)
-    return np.flatnonzero(np.abs(tail[:, -1]) > recent)[:10]
+    sizes = np.abs(tail.T, order="C")  # NumPy is slow to reduce many short lines
+    return np.flatnonzero(sizes[-1] > np.fmax.reduce(sizes[:-1], initial=0.0))[:10]

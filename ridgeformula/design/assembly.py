@@ -66,7 +66,8 @@ def assemble(
     if plain and len(plain) == len(responses):  # then they are copied like any other columns
         pieces, computed = [*pieces, PlainColumns(plain)], []
     table = _with_numbers(table, pieces)
-    found = [_positions(p, table) if isinstance(p, PlainColumns) else None for p in pieces]
+    names = list(table.where)
+    found = [_positions(p, table, names) if isinstance(p, PlainColumns) else None for p in pieces]
     width = design.width + len(responses)
 
     def blocks(rows: Any, sparse: bool) -> Iterator[Floats | Sparse]:
@@ -113,19 +114,22 @@ def assemble(
 
 def _with_numbers(table: Table, pieces: list[PlainColumns | Subterm]) -> Table:
     """With a numeric form of the plain columns that came as booleans or as numeric categories."""
-    names = [name for name in spec.plain_columns(pieces) if name not in table.where]
+    only_labels = {name for name in table.labels if name not in table.where}
+    names = [n for n in spec.plain_columns(pieces) if n in only_labels] if only_labels else []
     if not names:
         return table
     numbers = np.vstack([*(table.numeric(name, _WAS_NUMERIC) for name in names), table.numbers])
-    where = {name: at + len(names) for name, at in table.where.items()}
-    where |= {name: at for at, name in enumerate(names)}
+    where = {name: at for at, name in enumerate([*names, *table.where])}
     return replace(table, numbers=numbers, where=where)
 
 
-def _positions(run: PlainColumns, table: Table) -> slice | Ints:
-    found = list(map(table.where.__getitem__, run.columns))
-    span = range(found[0], found[0] + len(found))
-    return slice(span.start, span.stop) if found == list(span) else np.array(found)
+def _positions(run: PlainColumns, table: Table, names: list[str]) -> slice | Ints:
+    """A slice if the columns lie side by side among the table's `names`: it saves a copy."""
+    first = table.where[run.columns[0]]
+    span = slice(first, first + run.width)
+    if names[span] == run.columns:
+        return span
+    return np.array([table.where[name] for name in run.columns])
 
 
 def _mostly_zeros(design: DesignSpec, table: Table) -> bool:

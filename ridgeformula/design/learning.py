@@ -109,7 +109,7 @@ def _faults(
     formula: Formula, preview: Table, found: Found, operands: list[Operand]
 ) -> Iterator[str | None]:
     """What suggests that the table was misread."""
-    used = preview.where | preview.labels
+    used = [*preview.where, *preview.labels]
     yield from header_faults(used, map(str, formula.responses), formula.text)
     declared = declared_factors(operands) - formula.named
     for factor in operands:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from math import prod
 from typing import Any
 
@@ -101,8 +102,10 @@ class DesignSpec:
     @cached_property
     def others(self) -> Ints:
         """The position among the params of each predictor."""
-        every = np.arange(len(self.names))
-        return every if self.anchor is None else np.delete(every, self.anchor)
+        others = np.arange(self.width - 1)
+        if self.anchor is not None:
+            others[self.anchor :] += 1
+        return others
 
     @property
     def has_intercept_term(self) -> bool:
@@ -157,8 +160,8 @@ class DesignSpec:
     ) -> Floats:
         """From coefficients (columns, ...) of ``[1, predictors] - origin`` to params."""
         level = coefficients[0] + baseline - origin[1 : self.width] @ coefficients[1:]
-        slopes, shared = coefficients[1:], np.flatnonzero(self.constant)
-        params = slopes.copy() if self.anchor is None else np.insert(slopes, self.anchor, 0.0, 0)
+        params, shared = np.zeros((len(self.names), *level.shape)), np.flatnonzero(self.constant)
+        params[self.others] = coefficients[1:]
         params[shared] += np.multiply.outer(self.constant[shared], level)
         return params
 
@@ -178,7 +181,7 @@ class DesignSpec:
 
 def plain_columns(pieces: list[PlainColumns | Subterm]) -> list[str]:
     """The numeric columns that are terms of their own."""
-    return [name for piece in pieces if isinstance(piece, PlainColumns) for name in piece.columns]
+    return list(chain(*(piece.columns for piece in pieces if isinstance(piece, PlainColumns))))
 
 
 def declared_factors(factors: list[Operand]) -> set[str]:

@@ -96,7 +96,7 @@ def parse(text: str, names: list[str], left_out: Iterable[str] = ()) -> Formula:
             f"{brief(text)} has no response. Write it before the ~, as in 'y ~ a + b'."
         )
     left, right = tree.args
-    columns = dict.fromkeys(names)
+    columns: Terms = dict(zip(names, zip(names), strict=True))  # each as a term of its own
     count = _count_responses(left, text)
     spelt = [part for atom in atoms[:count] for part in _arguments(atom, "cbind") or [atom]]
     if _DOT in spelt or [] in spelt:
@@ -278,7 +278,7 @@ def require_size(count: int, unit: str) -> None:
 @dataclass(frozen=True)
 class _Expander:
     operands: list[Operand | None]  # by placeholder; None is the dot
-    rest: Collection[str]  # what the dot stands for
+    rest: Terms  # what the dot stands for
 
     def expand(self, node: Any, depth: int = 0) -> _Sum:
         if depth > 2 * MAX_DEPTH:
@@ -305,11 +305,7 @@ class _Expander:
             return _Sum({}, node.type == "ONE")
         if node.type == "PYTHON_EXPR":
             operand = self.operands[int(node.token.extra[1:])]
-            return _Sum(
-                dict(zip(self.rest, zip(self.rest), strict=True))
-                if operand is None
-                else {operand: (operand,)}
-            )
+            return _Sum(self.rest.copy() if operand is None else {operand: (operand,)})
         if node.type == "NUMBER":
             raise RidgeError(
                 f"The number {node.token.extra} cannot be a term. Put arithmetic inside I(), and "

@@ -20,6 +20,7 @@ _BELOW, _ABOVE = 100, 300
 # 1.5 sd. `KGrid.of` has the sd as sqrt(2 / axes), and 2.2 is about 1.5 sqrt(2).
 _STEP_TIMES_ROOT_AXES = 2.2
 _LONGEST_STEP = 0.6  # in log k: s itself bends over about this much
+_TINY = np.finfo(float).tiny
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class KGrid:
         # ``c^2 @ (1 / d^2)`` is OLS's ||b||^2, the largest, so this is a safe lower end.
         noise_to_signal = spectrum.ols_rss / spectrum.nobs * inverse(spectrum.c**2 @ (1 / d2))
         known = shrunk & (noise_to_signal > 0) & (spectrum.ols_df > 0)
-        lowest = np.log(np.where(known, noise_to_signal, np.inf).clip(max=d2[-1]) / _BELOW)
+        lowest = np.log(np.minimum(np.where(known, noise_to_signal, np.inf), d2[-1]) / _BELOW)
         step = min(_STEP_TIMES_ROOT_AXES / np.sqrt(len(d2) * independent_share), _LONGEST_STEP)
         log_ks = np.arange(np.log(_ABOVE * d2[0]), lowest.min(), -step)[::-1]
         return cls(log_ks, spectrum.shrinkage(np.exp(log_ks)), log_ks > lowest[..., None], shrunk)
@@ -75,4 +76,4 @@ class KGrid:
 
 def log_error(errors: Floats) -> Floats:
     """The logarithm of mean squared errors, which are 0 for a response without noise."""
-    return np.log(np.maximum(errors, np.finfo(float).tiny))
+    return np.log(np.maximum(errors, _TINY))

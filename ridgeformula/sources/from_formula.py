@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -14,10 +14,10 @@ from ridgeformula.data import frames
 from ridgeformula.data.frames import align, as_frame, as_series, column_names, is_dask
 from ridgeformula.data.headers import unknown_column, warn_of_shifted_columns
 from ridgeformula.data.partitions import partitioned, same_column
-from ridgeformula.data.table import read_table
+from ridgeformula.data.table import Part, read_table
 from ridgeformula.design.spec import declared_factors
 from ridgeformula.errors import RidgeError, brief
-from ridgeformula.formula.expression import UnknownColumn, columns_of
+from ridgeformula.formula.expression import Expression, Operand, UnknownColumn, columns_of
 from ridgeformula.formula.missing import term_gaps
 from ridgeformula.formula.parsing import expressions, parse
 from ridgeformula.formula.scope import capture
@@ -54,10 +54,8 @@ def sample_from_formula(
         scope = capture(computed, caller)
     except UnknownColumn as error:
         raise _unknown(error.args[0], text, names, frame) from None
-    plain = [name for name in (*formula.heads, *operands) if isinstance(name, str)]
-    gaps = term_gaps(computed, plain, scope)
-    inputs = [name for expression in computed for name in columns_of(expression)]
-    wanted = list(dict.fromkeys(plain + inputs))
+    gaps = term_gaps(computed, formula.heads + operands, scope)
+    wanted = _columns_used(formula.heads + operands, computed)
     for name in scope.keys() & map(str.strip, names) if scope and check_data else ():
         if name not in names:  # the caller's variable would hide a header's stray space
             raise unknown_column(name, names, frame)
@@ -66,9 +64,11 @@ def sample_from_formula(
         read_table, factors=factors, missing=missing, computed=gaps, check_data=check_data
     )
     if is_dask(frame):
-        partitions = partitioned(frame, wanted, roles, subset, read)
+        partitions = partitioned(frame, list(wanted), roles, subset, read)
         return Sample.learn(formula, partitions, scope, left_out)
-    frame = as_frame(frame, columns=[*wanted, *left_out.values()])
+    if not isinstance(frame, pd.DataFrame):
+        frame = as_frame(frame, columns=[*wanted, *left_out.values()])
+        names = column_names(frame)
     if not frames.has_index(data):
         _refuse_unmatched_labels(frame, **roles, subset=subset)
     if check_data:
@@ -80,8 +80,17 @@ def sample_from_formula(
         for role, value in roles.items()
     }
     mask = None if subset is None else _mask(subset, frame.index)
-    table = read([(frame, wanted)], roles=aligned, subset=mask)
+    table = read([Part(frame, wanted, names)], roles=aligned, subset=mask)
     return Sample.learn(formula, OneTable(table), scope, left_out)
+
+
+def _columns_used(operands: list[Operand], computed: list[Expression]) -> Collection[str]:
+    """The operands that are not `computed`, and then the columns of those that are."""
+    used: dict[Any, None] = dict.fromkeys(operands)
+    for expression in computed:
+        del used[expression]
+        used |= dict.fromkeys(columns_of(expression))
+    return used
 
 
 def _column(frame: pd.DataFrame, name: str) -> pd.Series:
