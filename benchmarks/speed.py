@@ -19,9 +19,9 @@ from timing import make_frame, milliseconds, parser_with_parts, print_header, pr
 from ridgeformula import RidgePrK
 
 SHAPES = {
-    "small": [(60, 15), (700, 35), (1_000, 50), (60, 401)],
+    "small": [(60, 15), (700, 35), (1_000, 50)],
     "tall": [(5_000, 500), (10_000, 200), (100_000, 50), (1_000_000, 20), (100_000, 300)],
-    "wide": [(200, 5_000), (2_000, 1_000), (3_000, 20_000)],
+    "wide": [(60, 401), (150, 3_000), (200, 5_000), (2_000, 1_000), (3_000, 20_000)],
 }
 ALPHAS = np.logspace(-3, 5, 100)
 

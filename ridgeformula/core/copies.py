@@ -94,8 +94,8 @@ class Copies:
         """Each row's standardised predictors on random directions, then its group and time."""
         units = inverse(np.sqrt(self.moments.x_variance) * self.rows.width**0.5)
         directions = np.zeros((len(self.rows.origin), _DIRECTIONS))
-        normal = np.random.default_rng(0).normal(size=(len(units), _DIRECTIONS))
-        directions[: len(units)] = normal * units[:, None]
+        np.random.default_rng(0).standard_normal(out=directions[: len(units)])
+        directions[: len(units)] *= units[:, None]
         each = partial(_sketch, self.rows.origin, directions, self.source.n_groups)
         return self.source.fold(each, stacked)
 
