@@ -53,8 +53,8 @@ def around(x, y, threshold, fit, reach=8):
 @each_fit
 @pytest.mark.parametrize(
     ("threshold", "p"),
-    [(256, 30), (512, 30), (800, 30), (41, 40), (120, 6), (240, 6)],
-    ids=["256", "512", "800", "saturated", "20 a column", "40 a column"],
+    [(160, 30), (256, 30), (800, 30), (41, 40), (120, 6), (240, 6)],
+    ids=["160", "256", "800", "saturated", "20 a column", "40 a column"],
 )
 def test_a_row_across_a_threshold_counts_for_no_more_than_another(threshold, p, options):
     x, y = table(threshold + 8, p)

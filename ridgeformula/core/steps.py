@@ -37,7 +37,7 @@ def update(seen: Floats, values: Floats) -> None:
     high = np.maximum(seen[:, -1], values.max(axis=1))[:, None]
     # Values without a wide gap can only ever be near one level: just their range matters.
     probes = np.sort(np.hstack([low, high, seen, values[:, :_PROBES]]))
-    gapped = np.diff(probes).max(axis=1) > _GAP * (high - low)[:, 0]
+    gapped = np.diff(probes.T.copy(), axis=0).max(axis=0) > _GAP * (high - low)[:, 0]
     at = np.flatnonzero(gapped)
     before = seen[at]
     seen[:] = low + (high - low) * _EVEN
@@ -98,12 +98,13 @@ def steps(seen: Floats) -> Floats:
     `stray` is the farthest that a value is from a level, in steps. The levels are the two ends of
     the range, or those and its middle, whichever gives more.
     """
-    span = seen[:, -1] - seen[:, 0]
+    outlines = seen.T.copy()  # NumPy is slow along a short last axis
+    span = outlines[-1] - outlines[0]
     span = np.where(span > 0, span, 0.0)
-    shares = (seen - seen[:, :1]) / np.where(span > 0, span, 1.0)[:, None]
+    shares = (outlines - outlines[0]) / np.where(span > 0, span, 1.0)
     found = np.zeros(len(seen))
     for n_steps in (1, 2):
         places = n_steps * shares
-        stray = np.abs(places - places.round()).max(axis=1)
+        stray = np.abs(places - places.round()).max(axis=0)
         found = np.fmax(found, span / n_steps * (1 - (stray / _STRAY) ** 2).clip(0) ** 2)
     return found

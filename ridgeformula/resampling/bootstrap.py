@@ -21,7 +21,7 @@ from ridgeformula.core.problem import Problem
 from ridgeformula.core.search import KRange, minimize_over_k
 from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.curves import Curve
-from ridgeformula.resampling.grid import KGrid
+from ridgeformula.resampling.grid import KGrid, log_error
 from ridgeformula.resampling.guard import Guard
 from ridgeformula.resampling.pilot import Pilot, ols_pilot
 from ridgeformula.resampling.splits import Splits
@@ -89,9 +89,14 @@ class Bootstrap(ABC):
     def guarded(self, k: float, lower: float = 0.0, upper: float = np.inf) -> tuple[float, float]:
         """The k to use in place of this one, and how far it was refuted, from 0 to 1."""
         guard = self.guard and self.guard.within(lower, upper)
-        ks = np.array([k])
-        share = guard.refutation(ks, self.observed(ks)).item() if guard else 0.0
-        return guard.moved(k, share) if guard and share else k, share
+        if guard is None:
+            return k, 0.0
+        ks, grid = np.array([k]), guard.grid
+        # The grid is fine enough to interpolate on, which saves a pass over the rows.
+        at = np.log(ks.clip(grid.ks[0], grid.ks[-1]))
+        error = np.exp(np.interp(at, grid.log_ks, log_error(self.observed_on_grid)))
+        share = guard.refutation(ks, error).item()
+        return guard.moved(k, share) if share else k, share
 
     @cached_property
     def first_pilot(self) -> Pilot:

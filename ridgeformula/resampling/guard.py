@@ -30,6 +30,9 @@ _LEAST_DF, _PER_MISSING_DF = 10, 2.0
 # Too large a k costs at most var(y), and too small a one has no such bound: new rows far out meet
 # its noise. So the evidence that a larger k needs is this much less, one parameter's worth again.
 _FOR_CAUTION = 2.0
+# With enough rows, a gap of no consequence is significant. So the evidence is that which this many
+# would give, and a k within 1% of the least error is kept.
+_MOST_DF = 400
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Guard:
     def excess(self, ks: Floats, errors: Floats) -> Floats:
         """Of some ks (..., K) with these errors."""
         rivals = self.deviance[..., None, :] - _FOR_CAUTION * (self.grid.ks > ks[..., None])
-        return self.df * log_error(errors) - rivals.min(axis=-1)
+        return (self.df * log_error(errors) - rivals.min(axis=-1)) * min(_MOST_DF / self.df, 1)
 
     def refutation(self, ks: Floats, errors: Floats) -> Floats:
         """From 0 for a k that is kept, to 1 for one that is replaced."""

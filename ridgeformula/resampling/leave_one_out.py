@@ -14,7 +14,7 @@ On the principal axes U (`core/spectrum.py`), k takes away the share s of each, 
 ``(I - H) f = U (s signal)``, where `signal` is f on the axes. All figures are over var(y).
 
 With many rows the mean leverage chooses k, and the spectrum is all that takes. One more pass over
-the rows then gives the observed leave-one-out error at a few k, to report and to see whether the
+the rows then gives the observed leave-one-out error at two k, to report and to see whether the
 guard needs it at all the others.
 """
 
@@ -36,14 +36,17 @@ from ridgeformula.core.spectrum import Spectrum
 from ridgeformula.progress import track
 from ridgeformula.resampling.bootstrap import MSEP, Bootstrap
 from ridgeformula.resampling.curves import Curve
-from ridgeformula.resampling.grid import log_error
+from ridgeformula.resampling.grid import KGrid, log_error
 from ridgeformula.resampling.guard import DOUBTED, REFUTED, Guard
 from ridgeformula.resampling.pilot import Pilot, averaged_k, independent_pilot
 
 # Up to the first number of rows each has its own leverage, and from the second all have the mean.
 # In between the two MSEPs are blended, so that no row is the one that changes the rule.
-_FEW_ROWS, _MANY_ROWS = 256, 512
-_MARGIN = 1.0  # of the guard's deviance, for what the few ks of `_doubtful` may have missed
+_FEW_ROWS, _MANY_ROWS = 160, 256
+_MARGIN = 0.5  # of the guard's deviance, for what the two ks of `doubtful` may have missed
+_FARTHEST = 30  # times PrK's k: the second of them is near enough to show the slope at the first
+_UNLIKE = 1.03  # with a larger ratio a few rows make much of the error, and the line may not hold
+_LARGEST_LOG = 10  # of a ratio of errors, against overflow
 _GRID = 50  # about how many ks a search tries at once, each with a number for each axis
 
 
@@ -127,30 +130,47 @@ class LeaveOneOutBootstrap(Bootstrap):
     def doubtful(self) -> Any:
         """For each response, whether the guard may move the first pilot or the k that it gives.
 
-        The ratio of the observed error to GCV's changes slowly with k. So it is found at those two
-        ks, at 0, and at a k that GCV clearly rejects. At k = inf it is 1. Between two of these ks,
-        the lower of their ratios is taken, which favours the rival.
+        The log ratio of the observed error to GCV's is nearly a line in edf, over the ks that have
+        a chance. So it is found at PrK's k, and at a larger one.
         """
         spectrum, grid, nobs = self.problem.spectrum, self.grid, self.problem.nobs
         if grid is None:
             return np.zeros(np.shape(spectrum.ols_rss), bool)
         own = np.stack(np.broadcast_arrays(self.unguarded.best_k, self.first_pilot.k), axis=-1)
+        unlike: Any = False
         if self._own_share:
             errors, rivals = self.observed(own), self.observed_on_grid
         else:
-            # The ratio adds up to about edf to a deviance, so no k beyond this one can win.
-            rise = nobs * (
-                log_error(self._gcv_on_grid) - log_error(self._gcv_on_grid.min(-1, keepdims=True))
-            )
-            near = rise < REFUTED + spectrum.edf(own[..., :1])
-            rejected = np.where(near, grid.ks, 0.0).max(axis=-1, keepdims=True)
-            probes = np.concatenate([own, 0 * rejected, rejected], axis=-1)
-            errors = self.observed(probes)
-            self._probed.append(errors[..., :1])
-            ratios = errors * inverse(self._over_variance(nobs * _gcv(spectrum, probes)))
-            rivals = self._gcv_on_grid * _lower_neighbour(probes, ratios, grid.ks)
+            errors, rivals = self._through_gcv(own, grid)
+            at_mean = self._over_variance(nobs * _gcv(spectrum, own))
+            unlike = (errors > _UNLIKE * at_mean).any(axis=-1)
         guard = Guard.of(spectrum, grid, rivals, nobs)
-        return guard.excess(own, errors[..., :2]).max(axis=-1) > DOUBTED - _MARGIN
+        return unlike | (guard.excess(own, errors).max(axis=-1) > DOUBTED - _MARGIN)
+
+    def _through_gcv(self, own: Floats, grid: KGrid) -> tuple[Floats, Floats]:
+        """About the observed errors at these ks, of which the first is PrK's, and on the grid."""
+        spectrum, nobs, k = self.problem.spectrum, self.problem.nobs, own[..., :1]
+
+        def gcv(ks: Floats) -> Floats:
+            return self._over_variance(nobs * _gcv(spectrum, ks))
+
+        # The ratio adds up to about edf to a deviance, so no k beyond this one can win.
+        rise = nobs * (log_error(self._gcv_on_grid) - log_error(gcv(k)))
+        far = np.where(rise < REFUTED + spectrum.edf(k), grid.ks, 0.0).max(axis=-1, keepdims=True)
+        probes = np.concatenate([k, np.minimum(far, _FARTHEST * k + grid.ks[0])], axis=-1)
+        errors = self.observed(probes)
+        self._probed.append(errors[..., :1])
+        log_ratios, edfs = log_error(errors) - log_error(gcv(probes)), spectrum.edf(probes)
+        slope = np.diff(log_ratios) * inverse(np.diff(edfs))
+
+        def ratio(ks: Floats) -> Floats:
+            # Beyond the second k the line could fall below 1, the ratio at k = inf.
+            line = log_ratios[..., :1] + slope * (spectrum.edf(ks) - edfs[..., :1])
+            return np.exp(
+                line.clip(log_ratios.min(axis=-1, keepdims=True).clip(max=0), _LARGEST_LOG)
+            )
+
+        return gcv(own) * ratio(own), self._gcv_on_grid * ratio(grid.ks)
 
     # What the bootstrap expects
 
@@ -232,16 +252,6 @@ class LeaveOneOutBootstrap(Bootstrap):
         on_axes = drawn @ rotated.values()[:, :-1]
         ols_rss = (squares(drawn) - squares(on_axes)).clip(0) * (spectrum.ols_df > 0)
         return on_axes[:, spectrum.n_unpenalized :], ols_rss
-
-
-def _lower_neighbour(probes: Floats, ratios: Floats, ks: Floats) -> Floats:
-    """For each of `ks`, the lower of the ratios at the probes on either side; 1 at k = inf."""
-    order = probes.argsort(axis=-1)
-    ratios = np.concatenate(
-        [np.take_along_axis(ratios, order, -1), np.ones_like(ratios[..., :1])], -1
-    )
-    below = (probes[..., None] <= ks).sum(axis=-2) - 1  # the lowest probe is 0
-    return np.take_along_axis(np.minimum(ratios[..., :-1], ratios[..., 1:]), below, axis=-1)
 
 
 def _gcv(spectrum: Spectrum, ks: Floats) -> Floats:
