@@ -103,15 +103,17 @@ class Records(Sequence[Record]):
             distinct if lacks_columns else outcome.merged or outcome.problem,
             outcome.solve(),
         )
+        posterior = Posterior.of(fit, outcome.common)
         return Record(
             sample.design,
             summary_of(self.sample, self.tally, self.problem, at),
             fit,
-            Posterior.of(fit, outcome.common),
             outcome.selection,
             outcome.common is not None,
             outcome.assessment,
-            Training(sample, outcome.problem, fit, unshrunk, self.tests),
+            Training(
+                sample, outcome.problem, fit, unshrunk, self.tests, posterior, self.procedure.learns
+            ),
         )
 
 

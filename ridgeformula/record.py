@@ -12,6 +12,7 @@ from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError
 from ridgeformula.inference import extent, retransformation
 from ridgeformula.inference.covariance import Covariance
+from ridgeformula.inference.ridge_errors import ridge_covariance
 from ridgeformula.inference.sandwich import CovarianceChoice, OLSFit
 from ridgeformula.inference.serial import durbin_watson
 from ridgeformula.resampling.assessment import Assessment, SavedAssessment
@@ -48,6 +49,12 @@ class Training:
     fit: Estimate
     unshrunk: Problem  # for the tests: with copies merged, and all columns
     tests: CovarianceChoice
+    posterior: Covariance
+    learnt: bool  # whether k or the ratios of the penalties came from y
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        return ridge_covariance(self.posterior, self.problem, self.learnt)
 
     @cached_property
     def ols(self) -> OLSFit:
@@ -69,7 +76,7 @@ class Training:
 
     def __getstate__(self) -> dict[str, object]:
         """Results that go to Dask's workers take the figures that each would else work out anew."""
-        _ = self.smearing, self.extent
+        _ = self.smearing, self.extent, self.covariance
         return vars(self)
 
 
@@ -77,6 +84,7 @@ class Training:
 class SavedTraining:
     """The figures of `Training`, without the rows."""
 
+    covariance: Covariance
     ols: OLSFit
     durbin_watson: float
     smearing: dict[str, float] = field(default_factory=dict)  # empty in files of format 1
@@ -88,11 +96,21 @@ class Record:
     design: DesignSpec  # of one response
     data: DataSummary
     fit: Estimate
-    posterior: Covariance
     selection: Selection
     individual: bool
     assessment: Assessment | SavedAssessment | str  # or why there is none
     rows: Training | SavedTraining
+
+    @property
+    def covariance(self) -> Covariance:
+        """Of the ridge estimates."""
+        return self.rows.covariance
+
+    @property
+    def scale(self) -> float:
+        """The error variance, which takes no pass over the rows."""
+        rows = self.rows
+        return (rows.posterior if isinstance(rows, Training) else rows.covariance).scale
 
     @property
     def ols(self) -> OLSFit:
@@ -149,6 +167,8 @@ class Record:
         if isinstance(rows, Training):
             columns = extent.shaped_columns(self.design)
             data = replace(data, ranges=extent.ranges(rows.sample, columns))
-            rows = SavedTraining(rows.ols, rows.durbin_watson, rows.smearing, rows.extent)
+            rows = SavedTraining(
+                rows.covariance, rows.ols, rows.durbin_watson, rows.smearing, rows.extent
+            )
         selection = replace(self.selection, curve=self.criterion)
         return replace(self, data=data, selection=selection, assessment=assessment, rows=rows)

@@ -169,24 +169,29 @@ def group_errors(rows: Floats, spectrum: Spectrum, ks: Floats) -> tuple[Floats, 
     return np.hstack(sums), n_lost
 
 
-def ols_shifts(rows: Floats) -> tuple[Floats, Floats]:
-    """For rows (groups, rows, columns): how far OLS's coordinates move when each group is left
-    out (groups, axes), and the directions (axes, any) that some group alone determines.
+def group_shifts(rows: Floats, spectrum: Spectrum, k: float) -> tuple[Floats, Floats]:
+    """For rows (groups, rows, columns): how far leaving out each group moves the fit at k, as a
+    change of y's coordinates (groups, axes), and the directions (axes, any) that some group alone
+    determines.
 
-    With Q the group's axes and e its residuals, the shift is ``Q' (I - Q Q')^-1 e``, which equals
-    ``(I - Q'Q)^-1 Q' e``. The smaller system is solved.
+    With Q the group's axes, e its residuals and ``W = Q diag(1 - s)^(1/2)``, its block of H is
+    ``W W'``, and its errors when left out are ``(I - W W')^-1 e``. The shift is Q' times those.
+    With more rows than axes, ``(I - W W')^-1 = I + W (I - W'W)^-1 W'`` has the smaller system.
     """
-    axes, residuals = rows[..., :-1], rows[..., -1:]
-    few_rows = rows.shape[1] < rows.shape[2]
-    hat = axes @ axes.mT if few_rows else axes.mT @ axes
+    axes, residuals = rows[..., :-1], rows @ spectrum.residual(k)[:, None]
+    kept = np.append(np.ones(spectrum.n_unpenalized), 1 - spectrum.shrinkage(k))
+    w, few_rows = axes * np.sqrt(kept), rows.shape[1] < rows.shape[2]
+    hat = w @ w.mT if few_rows else w.mT @ w
     complement = np.eye(hat.shape[-1]) - hat
     lost: list[Floats] = [np.zeros((axes.shape[-1], 0))]
     for at, own in _own_directions(hat, 100 * FULL_LEVERAGE):  # a sum of up to 100 roundings
         complement[at] += own @ own.T
-        lost.append(axes[at].T @ own if few_rows else own)
+        lost.append(w[at].T @ own if few_rows else own)
     if few_rows:
-        return (axes.mT @ np.linalg.solve(complement, residuals))[..., 0], np.hstack(lost)
-    return np.linalg.solve(complement, axes.mT @ residuals)[..., 0], np.hstack(lost)
+        errors = np.linalg.solve(complement, residuals)
+    else:
+        errors = residuals + w @ np.linalg.solve(complement, w.mT @ residuals)
+    return (axes.mT @ errors)[..., 0], np.hstack(lost)
 
 
 def _own_directions(hats: Floats, tolerance: float) -> list[tuple[int, Floats]]:

@@ -12,7 +12,7 @@ from ridgeformula.core.factor import CovarianceFactor
 
 @dataclass(frozen=True)
 class Covariance:
-    """The error variance times the inverse of the penalised cross-products.
+    """The error variance times a `CovarianceFactor`.
 
     Its `rows` arguments are as in `CovarianceFactor`.
     """
@@ -22,9 +22,9 @@ class Covariance:
     df: float  # of t quantiles
     name: ClassVar[str]
 
-    def loadings(self, rows: Floats, frequentist: bool = False) -> Floats:
+    def loadings(self, rows: Floats) -> Floats:
         """L such that ``L L'`` is the covariance of ``rows @ coefficients``; NaN if unknown."""
-        return self.factor.loadings(rows, frequentist) * self.scale**0.5
+        return self.factor.loadings(rows) * self.scale**0.5
 
     def variance(self, rows: Floats) -> Floats:
         """Of each of ``rows @ coefficients``."""
@@ -36,7 +36,7 @@ class Covariance:
 
 
 class Posterior(Covariance):
-    """Of the ridge estimates, with the penalty read as a normal prior: mgcv's Vp."""
+    """Of the ridge estimates. `of` gives mgcv's Vp, which `ridge_errors.py` starts from."""
 
     name = "posterior"
 

@@ -13,13 +13,15 @@ from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias, get_args
 import numpy as np
 
 from ridgeformula.core.arrays import Floats, Ints, chunks, squares, unit_rows
+from ridgeformula.core.batch import Source
 from ridgeformula.core.estimate import Estimate
-from ridgeformula.core.leverage import Leverage, ols_shifts
+from ridgeformula.core.leverage import Leverage
 from ridgeformula.core.problem import Problem
-from ridgeformula.core.roots import roots_of
 from ridgeformula.core.rotation import RotatedRows
+from ridgeformula.core.spectrum import Spectrum
 from ridgeformula.errors import RidgeError, check_choice, check_count
 from ridgeformula.inference.covariance import Classical, Covariance
+from ridgeformula.inference.jackknife import Units, jackknife, root
 from ridgeformula.solvers.least_squares import LeastSquares
 
 CovType: TypeAlias = Literal["nonrobust", "HC3", "cluster", "jackknife", "HAC"]
@@ -32,25 +34,33 @@ class Sandwich(Covariance):
     meat: Floats  # a root (axes, any) of the meat; it has no columns if OLS has no residuals
     lost: Floats | None  # (axes, any): directions that one `unit` alone determines
     lags: int
-    unit: ClassVar[str] = "group"  # what is taken to be independent
+    unit: str  # what is taken to be independent
     phrase: ClassVar[str]  # for the summary
 
     @classmethod
     def of(cls, rotated: RotatedRows, ols: Estimate, lags: int) -> Self:
-        if not ols.df_resid:
-            return cls(ols.factor, ols.dispersion, 0.0, np.zeros((ols.factor.rank, 0)), None, lags)
+        unit, df = cls._units(rotated.source)
+        factor, df = ols.factor, float(min(df, ols.df_resid))
+        if not df:
+            return cls(factor, ols.dispersion, df, np.zeros((factor.rank, 0)), None, lags, unit)
         meat, lost = cls._meat(rotated, lags)
-        df = min(rotated.source.n_groups - 1, ols.df_resid) if cls.unit == "group" else ols.df_resid
-        directions = _root(lost) if lost.any() else None
-        return cls(ols.factor, ols.dispersion, float(df), _root(meat), directions, lags)
+        directions = root(lost) if lost.any() else None
+        return cls(factor, ols.dispersion, df, root(meat), directions, lags, unit)
+
+    @staticmethod
+    def _units(source: Source) -> tuple[str, float]:
+        """Their name, and the degrees of freedom that they give."""
+        units = Units.of(source)
+        assert units is not None
+        return units.name, units.number - 1
 
     @staticmethod
     def _meat(rotated: RotatedRows, lags: int) -> Floats:
         """The meat, and the cross-products of the lost directions: (2, axes, axes)."""
         raise NotImplementedError
 
-    def loadings(self, rows: Floats, frequentist: bool = False) -> Floats:
-        loadings = self.factor.loadings(rows, frequentist)
+    def loadings(self, rows: Floats) -> Floats:
+        loadings = self.factor.loadings(rows)
         if self.lost is not None:
             loadings[squares(loadings @ self.lost) > _RESTS_ON * squares(loadings)] = np.nan
         return loadings @ self.meat
@@ -69,8 +79,12 @@ class Sandwich(Covariance):
 class HC3(Sandwich):
     """The sum of the squared shifts ``q_i e_i / (1 - H_ii)`` that leaving out each row causes."""
 
-    name, unit = "HC3", "row"
+    name = "HC3"
     phrase = "with errors that allow for unequal variances (HC3)"
+
+    @staticmethod
+    def _units(source: Source) -> tuple[str, float]:
+        return "row", np.inf
 
     @staticmethod
     def _meat(rotated: RotatedRows, lags: int) -> Floats:
@@ -96,39 +110,39 @@ class Cluster(Sandwich):
     def _meat(rotated: RotatedRows, lags: int) -> Floats:
         count, spectrum = rotated.source.n_groups, rotated.spectrum
         scores = rotated.scores(attrgetter("groups"), count, spectrum.residual(0.0))[:, :-1]
-        meat = scores.T @ scores * (count / (count - 1) * (spectrum.nobs - 1) / spectrum.ols_df)
+        meat = scores.T @ scores * _stata_factor(count, spectrum)
         return np.array([meat, 0 * meat])
 
 
 class Jackknife(Sandwich):
-    """The spread of the OLS fits without each group, about the fit to all."""
+    """The spread of the OLS fits without each group or block of time, about the fit to all."""
 
     name = "jackknife"
-    phrase = "with errors from the jackknife by group, on {df:g} df"
+    phrase = "with errors from the jackknife by {unit}, on {df:g} df"
 
     @staticmethod
     def _meat(rotated: RotatedRows, lags: int) -> Floats:
-        count, rank = rotated.source.n_groups, rotated.spectrum.rank
-        meat, lost = sums = np.zeros((2, rank, rank))
-        for rows, _ in rotated.groups(attrgetter("groups"), count):
-            shifts, directions = ols_shifts(rows)
-            meat += shifts.T @ shifts * ((count - 1) / count)
-            lost += directions @ directions.T
-        return sums
+        units = Units.of(rotated.source)
+        assert units is not None
+        return jackknife(rotated, units, 0.0)
 
 
 class HAC(Sandwich):
-    """Newey and West's, on the sum of the scores at each time."""
+    """Newey and West's, on the sum of the scores at each time. Where rows share a time that is
+    Driscoll and Kraay's, with the factor and df of statsmodels' "hac-groupsum"."""
 
-    name, unit = "HAC", "time"
+    name = "HAC"
     phrase = "with errors that allow for serial correlation (HAC, {lags} lags)"
 
     @staticmethod
+    def _units(source: Source) -> tuple[str, float]:
+        return "time", source.n_times - 1 if source.n_times else np.inf
+
+    @staticmethod
     def _meat(rotated: RotatedRows, lags: int) -> Floats:
-        if count := rotated.source.n_times:
-            scores = rotated.scores(attrgetter("time"), count, rotated.spectrum.residual(0.0))[
-                :, :-1
-            ]
+        count, spectrum = rotated.source.n_times, rotated.spectrum
+        if count:
+            scores = rotated.scores(attrgetter("time"), count, spectrum.residual(0.0))[:, :-1]
         else:
             scores = np.vstack([rows[:, :-1] * rows[:, -1:] for rows in rotated.pieces()])
         # Bartlett's weights count the windows of lags + 1 times that hold both of two times.
@@ -136,15 +150,17 @@ class HAC(Sandwich):
         totals = np.vstack([padding, scores, padding[1:]]).cumsum(axis=0)
         windows = totals[lags + 1 :] - totals[: -lags - 1]
         meat = windows.T @ windows / (lags + 1)
-        return np.array([meat, 0 * meat])
+        if count in (0, spectrum.nobs):
+            return np.array([meat, HC3._meat(rotated, lags)[1]])
+        lost = jackknife(rotated, Units("time", attrgetter("time"), count), 0.0)[1]
+        return np.array([meat * _stata_factor(count, spectrum), lost])
 
 
 SANDWICHES: dict[str, type[Sandwich]] = {kind.name: kind for kind in (HC3, Cluster, Jackknife, HAC)}
 
 
-def _root(products: Floats) -> Floats:
-    root = roots_of(products[None], np.sqrt(products.diagonal().clip(0)))[0][0]
-    return root[root.any(axis=1)].T
+def _stata_factor(count: int, spectrum: Spectrum) -> float:
+    return count / (count - 1) * (spectrum.nobs - 1) / spectrum.ols_df
 
 
 class OLSFit(NamedTuple):
@@ -162,11 +178,15 @@ class CovarianceChoice(NamedTuple):
     def of(cls, problem: Problem, cov_type: object, maxlags: object) -> CovarianceChoice:
         """The one that the user asked for, or that suits the model."""
         source = problem.source
+        if cov_type is None and maxlags is not None and source.n_times and not source.n_groups:
+            cov_type = "HAC"  # no other has lags
         if cov_type is None:
-            cov_type = "jackknife" if source.n_groups else "HAC" if source.n_times else "nonrobust"
+            cov_type = "jackknife" if Units.of(source) else "nonrobust"
         check_choice("cov_type", cov_type, get_args(CovType))
-        if cov_type in ("cluster", "jackknife") and not source.n_groups:
-            raise RidgeError(f"cov_type={cov_type!r} needs groups. Build the model with groups=.")
+        if cov_type == "cluster" and not source.n_groups:
+            raise RidgeError("cov_type='cluster' needs groups. Build the model with groups=.")
+        if cov_type == "jackknife" and not Units.of(source):
+            raise RidgeError("cov_type='jackknife' needs groups or time. Build the model with one.")
         if cov_type != "HAC":
             if maxlags is not None:
                 raise RidgeError(f"maxlags is for cov_type='HAC', not {cov_type!r}. Leave it out.")

@@ -75,6 +75,6 @@ def effect_variances(record: Record) -> Floats:
     """
     fit = record.fit
     slopes = LeastSquares.of(fit).spectrum.slopes(np.array([fit.k]))[:, 0]
-    moments = slopes**2 + record.posterior.scale * fit.factor.scaled_variances
+    moments = slopes**2 + record.scale * fit.factor.scaled_variances
     pool = fit.penalty.pool[fit.penalty.penalized] + 1
     return np.where(pool > 0, np.bincount(pool, moments)[pool] / np.bincount(pool)[pool], moments)

@@ -92,14 +92,16 @@ def _estimates(
     for part in parts:
         rows, offsets = averages.rows(part)
         rows -= origin
-        yield np.array([rows @ fit.coefficients + offsets + level, record.posterior.variance(rows)])
+        yield np.array(
+            [rows @ fit.coefficients + offsets + level, record.covariance.variance(rows)]
+        )
 
 
 def _frame(
     record: Record, name: str, centre: Floats, variance: Floats, index: pd.Index, alpha: float
 ) -> pd.DataFrame:
     errors = np.sqrt(variance)
-    lower, upper = estimates.interval(centre, errors, record.posterior.df, alpha).T
+    lower, upper = estimates.interval(centre, errors, record.covariance.df, alpha).T
     return pd.DataFrame({name: centre, "std_err": errors, "lower": lower, "upper": upper}, index)
 
 
@@ -288,7 +290,7 @@ def contrast(record: Record, expressions: Any, alpha: float) -> pd.DataFrame:
     design, fit = record.design, record.fit
     matrix, constants = parse_constraints(expressions, design.names)
     centre = matrix @ estimates.params(design, fit) - constants
-    variance = record.posterior.variance(design.to_rows(matrix, fit.penalty.origin))
+    variance = record.covariance.variance(design.to_rows(matrix, fit.penalty.origin))
     # A constant column has the coefficient 0 by decree, and no error, as in `bse`.
     variance[matrix[:, design.others[fit.penalty.scale[1:] == 0]].any(axis=1)] = np.nan
     labels = [

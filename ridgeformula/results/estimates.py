@@ -60,9 +60,11 @@ def covariance_matrix(record: Record, frequentist: bool) -> Floats:
     size = len(record.design.names)
     require_memory(6 * size**2, f"A covariance of {size:,} coefficients", "Use bse.")
     rows = record.design.to_rows(np.eye(size), record.fit.penalty.origin)
-    loadings = record.posterior.loadings(rows, frequentist)
+    covariance = record.covariance
+    factor = covariance.factor.frequentist if frequentist else covariance.factor
+    loadings = factor.loadings(rows) * covariance.scale**0.5
     matrix = loadings @ loadings.T
-    unknown = np.isnan(errors(record.design, record.posterior))
+    unknown = np.isnan(errors(record.design, covariance))
     matrix[unknown] = matrix[:, unknown] = np.nan
     return matrix
 
@@ -104,7 +106,5 @@ def log_likelihood(record: Record) -> float:
 
 
 def variance_inflation(record: Record) -> Floats:
-    variances = record.fit.factor.column_variances(
-        np.arange(1, record.design.width), frequentist=True
-    )
+    variances = record.fit.factor.frequentist.column_variances(np.arange(1, record.design.width))
     return variances * spread(record) ** 2 * record.data.moments.weight

@@ -57,8 +57,8 @@ def coefficients(
         check_count("max_rows", max_rows)
     design, spread, names = record.design, estimates.spread(record), _predictors(record)
     centre = estimates.standardized(record, record.fit.coefficients)
-    errors = estimates.errors(design, record.posterior, design.others) * spread
-    bounds, level = estimates.interval(centre, errors, record.posterior.df, alpha), _level(alpha)
+    errors = estimates.errors(design, record.covariance, design.others) * spread
+    bounds, level = estimates.interval(centre, errors, record.covariance.df, alpha), _level(alpha)
     runs = _long_runs(record) if kind == "curve" or (kind is None and max_rows is None) else []
     if names and (kind == "curve" or 2 * sum(map(len, runs)) > len(names)):
         figures, runs = np.vstack([centre, bounds.T]), runs or [range(len(names))]

@@ -19,7 +19,7 @@ class Influence:
 
     @classmethod
     def of(cls, record: Record) -> Influence:
-        table, fit, scale = record.training.sample.table, record.fit, record.posterior.scale
+        table, fit, scale = record.training.sample.table, record.fit, record.scale
         complement, left_out, scale_without = influence(record.training.problem.rotated, fit.k)
         if fit.copies:  # the rows' own variances take the copies for information
             scale_without *= fit.dispersion * (fit.nobs - fit.edf) / (fit.deviance or 1.0)

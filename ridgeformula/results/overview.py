@@ -66,9 +66,7 @@ def _facts(record: Record) -> TextTable:
         "R-squared"
         + " (uncentered)" * (not data.has_constant): f"{estimates.rsquared(record):.3f}",
         "Adj. R-squared": f"{estimates.rsquared_adj(record):.3f}",
-        "Residual std. error": number(
-            (record.posterior.scale / estimates.mean_weight(record)) ** 0.5
-        ),
+        "Residual std. error": number((record.scale / estimates.mean_weight(record)) ** 0.5),
     }
     if not np.isnan(record.rows.durbin_watson):
         right["Durbin-Watson"] = f"{record.rows.durbin_watson:.3f}"
@@ -117,14 +115,14 @@ def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable,
     bounds = [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
     ridge = (
         estimates.params(design, record.fit)[shown],
-        estimates.errors(design, record.posterior, shown),
+        estimates.errors(design, record.covariance, shown),
     )
     columns, header = list(ridge), ["", "coef", "std err"]
     if record.individual:
         columns, header = [*columns, estimates.penalties(record)[shown]], [*header, "penalty"]
     table = hypotheses.ols_table(record, shown)
     pvalues = hypotheses.p_values(table, ols.df)
-    credible = estimates.interval(*ridge, record.posterior.df, alpha)
+    credible = estimates.interval(*ridge, record.covariance.df, alpha)
     untested = np.isnan(pvalues)
     if untested.all():
         groups = [("", 1), ("Ridge", len(columns)), ("Credible interval", 2)]
@@ -156,7 +154,7 @@ def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable,
 def _kind_of_tests(record: Record) -> str:
     ols = record.ols_covariance
     if isinstance(ols, Sandwich):
-        return ols.phrase.format(df=ols.df, lags=ols.lags)
+        return ols.phrase.format(df=ols.df, lags=ols.lags, unit=ols.unit)
     dependent = record.data.n_groups or record.data.n_times or _neighbours_are_alike(record)
     return "for independent rows" if dependent else "where they are exact"
 

@@ -12,11 +12,12 @@ import pandas as pd
 
 from ridgeformula.core.arrays import Bools, Floats, Sparse, dense
 from ridgeformula.data.frames import align, column_names, is_dask, positions
+from ridgeformula.data.table import Table
 from ridgeformula.design.assembly import read_new
 from ridgeformula.errors import RidgeError, as_penalty
 from ridgeformula.inference import extent
 from ridgeformula.inference.predictor import Predictor, spread_out
-from ridgeformula.record import Record, SavedTraining, Training
+from ridgeformula.record import Record
 from ridgeformula.results import response
 from ridgeformula.results.estimates import interval, mean_weight, rmsep
 from ridgeformula.results.unseen import averaged, unseen_variances
@@ -128,19 +129,19 @@ def with_intervals(
     else:
         frame = new_frame(new, record.design)
         table = read_new(record.design, frame)
-    unseen, posterior = averaged(record, unknown), record.posterior
+    unseen, covariance = averaged(record, unknown), record.covariance
     predictor = Predictor.of(record.design, record.fit, unseen)
-    measures = predictor.each_row(table, partial(_measures, record))
-    of_mean: Floats = measures[:, 0] + unseen_variances(record, table, unseen)
+    of_mean: Floats = predictor.each_row(table, covariance.variance)
+    of_mean += unseen_variances(record, table, unseen)
     of_mean, precisions = spread_out(of_mean, table), _precisions(record, weights, frame)
-    of_row, df = of_mean + posterior.scale / precisions, posterior.df
+    of_row, df = of_mean + record.scale / precisions, covariance.df
     tested = None if isinstance(record.assessment, str) else record.assessment.df
     if tested is not None and record.why_unassessed is None:
         # The posterior takes the rows to be independent. The splits have not.
         of_row = np.maximum(of_row, rmsep(record) ** 2 * mean_weight(record) / precisions)
         df = min(df, tested)
     means = spread_out(predictor.means(table), table)
-    outside = partial(_outside, record.rows, measures, table.kept)
+    outside = partial(_outside, record, predictor, table)
     linear = Prediction(means, np.sqrt(of_mean), np.sqrt(of_row), df, frame.index, outside)
     if way is None:
         return linear
@@ -153,25 +154,25 @@ def with_intervals(
 
 
 def _measures(record: Record, rows: Floats | Sparse) -> Floats:
-    """Each row's variance of the mean, leverage, and squared distance from the training mean."""
-    fit, scale, variances = record.fit, record.posterior.scale, record.posterior.variance(rows)
-    leverages = (
-        variances / scale if scale > 0 else fit.factor.variance(rows)
-    ) / fit.factor.inflation
+    """Each row's leverage, and its squared distance from the training mean."""
+    fit = record.fit
+    leverages = fit.factor.variance(rows) / fit.factor.inflation
     distances = extent.distances(record.data.moments, fit.penalty, rows)
     if (constant := np.flatnonzero(fit.penalty.scale[1:] == 0) + 1).size:
         # The data say nothing of another value in a column that had only one.
         value = record.data.moments.x_mean[constant]
         gaps = dense(rows[:, constant]) + fit.penalty.origin[constant] - value
         distances[(np.abs(gaps) > 1e-6 * np.abs(value)).any(axis=1)] = np.inf
-    return np.column_stack([variances, leverages, distances])
+    return np.column_stack([leverages, distances])
 
 
-def _outside(rows: Training | SavedTraining, measures: Floats, kept: Bools | None) -> Bools | None:
+def _outside(record: Record, predictor: Predictor, table: Table) -> Bools | None:
+    rows, kept = record.rows, table.kept
     if rows.extent is None:
         return None
+    measures = predictor.each_row(table, partial(_measures, record))
     flags = np.zeros(len(measures if kept is None else kept), bool)
-    flags[slice(None) if kept is None else kept] = extent.outside(rows.extent, *measures.T[1:])
+    flags[slice(None) if kept is None else kept] = extent.outside(rows.extent, *measures.T)
     return flags
 
 

@@ -65,7 +65,7 @@ class RidgeResults:
 
     @cached_property
     def _errors(self) -> Floats:
-        return estimates.errors(self._record.design, self._record.posterior)
+        return estimates.errors(self._record.design, self._record.covariance)
 
     @cached_property
     def _ols_table(self) -> tuple[Floats, Floats]:
@@ -129,7 +129,7 @@ class RidgeResults:
         >>> model.fit(k=5).credible_int().loc["prec"].round(2).tolist()
         [0.31, 3.14]
         """
-        bounds = estimates.interval(self._params, self._errors, self._record.posterior.df, alpha)
+        bounds = estimates.interval(self._params, self._errors, self._record.covariance.df, alpha)
         return pd.DataFrame(bounds, self._names.view())
 
     @property
@@ -374,7 +374,7 @@ class RidgeResults:
         Individual penalties are learnt from y, which makes that too small, while the common
         fit's holds the bias that they remove. With them it is raised halfway to the common fit's.
         """
-        return self._record.posterior.scale
+        return self._record.scale
 
     @property
     def rsquared(self) -> float:

@@ -110,10 +110,16 @@ class Procedure:
             )
         return cls(selector, bool(individual), blocks)
 
+    @property
+    def learns(self) -> bool:
+        """Whether any penalty depends on y."""
+        given = isinstance(self.method, FixedK | FixedEDF)
+        return self.individual or self.blocks is not None or not given
+
     def select_jointly(self, problem: Problem, seed: int) -> JointSelection | None:
         """Each response's k, if all can be found at once."""
-        learns = self.individual or self.blocks is not None
-        return None if learns else self.method.select_jointly(problem, default_rng(seed))
+        own_axes = self.individual or self.blocks is not None
+        return None if own_axes else self.method.select_jointly(problem, default_rng(seed))
 
     def run(self, problem: Problem, seed: int) -> Outcome:
         if self.method.merges_copies and problem.distinct is not problem:

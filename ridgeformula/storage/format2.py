@@ -11,6 +11,8 @@ import numpy as np
 
 Node: TypeAlias = dict[str, Any]
 
+_UNITS = {"cluster": "group", "jackknife": "group", "HAC": "time"}
+
 
 def upgrade(results: Node) -> Node:
     return results | {"fits": [_fit(fit, results) for fit in results["fits"]]}
@@ -47,5 +49,6 @@ def _estimate(old: Node, k: float, results: Node) -> Node:
             "inflation": nobs / distinct if covariance["widened_for_copies"] else 1.0,
             "least_squares": {key: spectrum[key] for key in ("coordinates", "ols_rss")},
         },
-        "covariance": covariance,
+        "covariance": covariance
+        | {"unit": _UNITS.get(covariance["kind"], "row"), "prior_variance": None},
     }

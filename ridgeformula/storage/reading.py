@@ -136,7 +136,6 @@ def _record(
         design=design,
         data=replace(data, moments=moments),
         fit=fit,
-        posterior=_covariance(errors, fit, {Posterior.name: Posterior}),
         selection=Selection(
             k,
             chosen["method"].text(),
@@ -147,6 +146,7 @@ def _record(
         individual=field["individual"].flag(),
         assessment=_assessment(field["assessment"]),
         rows=SavedTraining(
+            covariance=_covariance(errors, fit, {Posterior.name: Posterior}),
             ols=OLSFit(ols, _covariance(field["ols"]["covariance"], ols, _OF_OLS)),
             durbin_watson=field["durbin_watson"].number(0, nan=True),
             smearing=smearing,
@@ -188,15 +188,15 @@ def _covariance(field: Field, fit: Estimate, kinds: Mapping[str, type[Covariance
         field[key].optional(lambda root: root.floats(rank, None))
         for key in ("meat", "lost_directions")
     )
-    lags, has_meat = (
-        field["lags"].integer(most=fit.nobs),
-        issubclass(kind, Sandwich) and not saturated,
-    )
+    lags, unit = field["lags"].integer(most=fit.nobs), field["unit"].text()
+    prior = field["prior_variance"].optional(lambda variance: variance.number(0))
+    if kind is Posterior:
+        return kind(replace(fit.factor, prior=prior, meat=meat), scale, df)
+    has_meat = issubclass(kind, Sandwich) and not saturated
     field["meat"].require(has_meat == (meat is not None), "does not suit its kind")
     if issubclass(kind, Sandwich):
-        return kind(
-            fit.factor, scale, df, np.zeros((rank, 0)) if meat is None else meat, lost, lags
-        )
+        meat = np.zeros((rank, 0)) if meat is None else meat
+        return kind(fit.factor, scale, df, meat, lost, lags, unit)
     return kind(fit.factor, scale, df)
 
 

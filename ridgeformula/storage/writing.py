@@ -100,7 +100,7 @@ def _fit(record: Record, numbers: dict[int, int]) -> dict[str, Any]:
         "k": record.fit.k,
         "individual": record.individual,
         "response": {"mean": moments.y_mean[0], "variance": moments.y_variance[0]},
-        "ridge": _estimate(record.fit, record.posterior, numbers),
+        "ridge": _estimate(record.fit, record.covariance, numbers),
         "ols": _estimate(*record.ols, numbers),
         "selection": {
             "method": str(chosen.method),
@@ -136,9 +136,11 @@ def _estimate(fit: Estimate, covariance: Covariance, numbers: dict[int, int]) ->
             "kind": covariance.name,
             "error_variance": covariance.scale,
             "df": covariance.df,
-            "meat": sandwich.meat if sandwich and fit.df_resid else None,
+            "meat": sandwich.meat if sandwich and fit.df_resid else covariance.factor.meat,
             "lost_directions": sandwich.lost if sandwich else None,
             "lags": sandwich.lags if sandwich else 0,
+            "unit": sandwich.unit if sandwich else "row",
+            "prior_variance": covariance.factor.prior,
         },
     }
 

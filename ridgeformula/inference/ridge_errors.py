@@ -1,0 +1,61 @@
+"""The covariance of the ridge estimates: their noise, plus their bias (`core/factor.py`).
+
+mgcv's takes the rows to be independent, and the true coefficients to have the variance
+``tau2 = error variance / k``. That is right for a k that is known. A chosen k is large by chance
+when the signal is weak, and the intervals then close in on 0. So both parts are estimated:
+
+- The noise is that of independent rows, or the jackknife over the model's groups or time.
+- On axis j, OLS's coefficient ``c_j / d_j`` has the variance ``tau2 + var(c_j) / d_j^2``. tau2 is
+  its posterior mean under that likelihood and a prior that is flat in edf. It is at least
+  ``||b||^2 / edf``, which is what the fit's own coefficients b imply.
+
+Variances here are in units of the error variance.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ridgeformula.core.arrays import Floats, squares
+from ridgeformula.core.problem import Problem
+from ridgeformula.inference.covariance import Covariance
+from ridgeformula.inference.jackknife import Units, jackknife, root
+
+_REACH = 12.0  # of the grid of log tau2 beyond the data's scales: with one axis, the mean is slow
+_STEP_TIMES_ROOT_AXES, _LONGEST_STEP = 2.0, 0.5  # log tau2 has an sd of at least sqrt(2 / axes)
+_LEAST_NOISE = 1e-6  # on an axis: few units can leave one with none by chance
+
+
+def ridge_covariance(known: Covariance, problem: Problem, learnt: bool) -> Covariance:
+    """`known` is mgcv's. `learnt` tells whether k or the penalties' ratios came from y."""
+    factor, units, spectrum = known.factor, Units.of(problem.source), problem.spectrum
+    if not (learnt or units) or not known.scale > 0:
+        return known
+    unit, noise, meat, df = known.scale * factor.inflation, np.ones(len(spectrum.d)), None, known.df
+    if units:
+        spread, lost = jackknife(problem.rotated, units, factor.k)
+        # What one unit alone determines, such as its own level, has only its rows' own errors.
+        spread = spread / unit + lost
+        meat, df = root(spread), min(df, units.number - 1)
+        noise = spread.diagonal()[spectrum.n_unpenalized :].clip(_LEAST_NOISE)
+    prior = prior_variance(spectrum.c / unit**0.5, spectrum.d, noise, factor.k)
+    return replace(known, factor=replace(factor, prior=prior, meat=meat), df=df)
+
+
+def prior_variance(c: Floats, d: Floats, noise: Floats, k: float) -> float:
+    """tau2, from the coordinates c and their variances."""
+    if not (len(d) and k):
+        return 0.0
+    ols_squares, ols_variances = (c / d) ** 2, noise / d**2
+    step = min(_STEP_TIMES_ROOT_AXES / len(d) ** 0.5, _LONGEST_STEP)
+    low, high = np.log([ols_variances.min(), max(ols_variances.max(), ols_squares.max())])
+    tau2 = np.exp(np.arange(low - _REACH, high + _REACH, step))[:, None]
+    total = tau2 + ols_variances
+    deviance = (np.log(total) + ols_squares / total).sum(axis=1)
+    edf_slope = (tau2 / total * ols_variances / total).sum(axis=1)  # by log tau2
+    weights = edf_slope * np.exp((deviance.min() - deviance) / 2)
+    kept = d**2 / (d**2 + k)
+    own = squares(kept * c / d) / kept.sum() if kept.any() else 0.0
+    return float(max(weights @ tau2[:, 0] / weights.sum(), own))
