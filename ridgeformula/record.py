@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from ridgeformula.core.arrays import Floats
 from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.moments import Moments
 from ridgeformula.core.problem import Problem
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError
 from ridgeformula.inference import extent, retransformation
-from ridgeformula.inference.covariance import Covariance
-from ridgeformula.inference.ridge_errors import ridge_covariance
+from ridgeformula.inference.covariance import Covariance, Posterior
+from ridgeformula.inference.ridge_errors import cautious_covariance, ridge_covariance
 from ridgeformula.inference.sandwich import CovarianceChoice, OLSFit
 from ridgeformula.inference.serial import durbin_watson
 from ridgeformula.resampling.assessment import Assessment, SavedAssessment
@@ -49,12 +51,15 @@ class Training:
     fit: Estimate
     unshrunk: Problem  # for the tests: with copies merged, and all columns
     tests: CovarianceChoice
-    posterior: Covariance
+    posterior: Posterior  # mgcv's
     learnt: bool  # whether k or the ratios of the penalties came from y
+    cautious: Callable[[], Floats] | None  # if those ratios did: the ones that the errors assume
 
     @cached_property
     def covariance(self) -> Covariance:
-        return ridge_covariance(self.posterior, self.problem, self.learnt)
+        if self.cautious is None:
+            return ridge_covariance(self.posterior, self.problem, self.learnt)
+        return cautious_covariance(self.posterior, self.fit, self.problem, self.cautious())
 
     @cached_property
     def ols(self) -> OLSFit:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.factor import CovarianceFactor
@@ -35,10 +37,25 @@ class Covariance:
         return self.scale * self.factor.column_variances(columns)
 
 
+@dataclass(frozen=True)
 class Posterior(Covariance):
     """Of the ridge estimates. `of` gives mgcv's Vp, which `ridge_errors.py` starts from."""
 
+    # If `factor` is of a fit under other penalties: how far that fit's coefficients are from ours.
+    gap: Floats | None = None
     name = "posterior"
+
+    def loadings(self, rows: Floats) -> Floats:
+        own = super().loadings(rows)
+        return own if self.gap is None else np.column_stack([own, rows @ self.gap])
+
+    def variance(self, rows: Floats) -> Floats:
+        return super().variance(rows) + (0 if self.gap is None else (rows @ self.gap) ** 2)
+
+    def column_variances(self, columns: Ints) -> Floats:
+        return super().column_variances(columns) + (
+            0 if self.gap is None else self.gap[columns] ** 2
+        )
 
     @classmethod
     def of(cls, fit: Estimate, common: Estimate | None) -> Posterior:

@@ -9,6 +9,10 @@ when the signal is weak, and the intervals then close in on 0. So both parts are
   its posterior mean under that likelihood and a prior that is flat in edf. It is at least
   ``||b||^2 / edf``, which is what the fit's own coefficients b imply.
 
+Ratios of penalties that were learnt from y fit its luck too: a column or block that seemed idle
+gets a prior near 0, and an error to match. So the covariance is that of a fit under more cautious
+ratios, plus the square of the gap between the two fits.
+
 Variances here are in units of the error variance.
 """
 
@@ -19,16 +23,33 @@ from dataclasses import replace
 import numpy as np
 
 from ridgeformula.core.arrays import Floats, squares
+from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.problem import Problem
-from ridgeformula.inference.covariance import Covariance
+from ridgeformula.inference.covariance import Posterior
 from ridgeformula.inference.jackknife import Units, jackknife, root
+from ridgeformula.solvers.least_squares import LeastSquares
 
 _REACH = 12.0  # of the grid of log tau2 beyond the data's scales: with one axis, the mean is slow
 _STEP_TIMES_ROOT_AXES, _LONGEST_STEP = 2.0, 0.5  # log tau2 has an sd of at least sqrt(2 / axes)
 _LEAST_NOISE = 1e-6  # on an axis: few units can leave one with none by chance
 
 
-def ridge_covariance(known: Covariance, problem: Problem, learnt: bool) -> Covariance:
+def cautious_covariance(
+    known: Posterior, fit: Estimate, problem: Problem, ratio: Floats
+) -> Posterior:
+    """`ridge_covariance`, from the fit under these ratios."""
+    if np.array_equal(ratio, problem.penalty.ratio):
+        return ridge_covariance(known, problem, True)
+    problem = problem.under(replace(problem.penalty, ratio=ratio))
+    other = LeastSquares(problem.penalty, problem.spectrum).at(fit.k)
+    factor, gap = (
+        replace(other.factor, inflation=fit.factor.inflation),
+        other.coefficients - fit.coefficients,
+    )
+    return ridge_covariance(replace(known, factor=factor, gap=gap), problem, True)
+
+
+def ridge_covariance(known: Posterior, problem: Problem, learnt: bool) -> Posterior:
     """`known` is mgcv's. `learnt` tells whether k or the penalties' ratios came from y."""
     factor, units, spectrum = known.factor, Units.of(problem.source), problem.spectrum
     if not (learnt or units) or not known.scale > 0:

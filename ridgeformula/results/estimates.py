@@ -61,8 +61,11 @@ def covariance_matrix(record: Record, frequentist: bool) -> Floats:
     require_memory(6 * size**2, f"A covariance of {size:,} coefficients", "Use bse.")
     rows = record.design.to_rows(np.eye(size), record.fit.penalty.origin)
     covariance = record.covariance
-    factor = covariance.factor.frequentist if frequentist else covariance.factor
-    loadings = factor.loadings(rows) * covariance.scale**0.5
+    if frequentist:
+        factor = record.fit.factor if covariance.factor.meat is None else covariance.factor
+        loadings = factor.frequentist.loadings(rows) * covariance.scale**0.5
+    else:
+        loadings = covariance.loadings(rows)
     matrix = loadings @ loadings.T
     unknown = np.isnan(errors(record.design, covariance))
     matrix[unknown] = matrix[:, unknown] = np.nan

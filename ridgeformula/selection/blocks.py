@@ -36,8 +36,9 @@ Likelihood = Callable[[Floats], tuple[Any, ...]]
 
 def learn_blocks(
     problem: Problem, blocks: Mapping[str, Ints], shrink: bool
-) -> tuple[Problem, float]:
-    """The problem with a ratio for each block, and how many ratios were in effect learnt from y.
+) -> tuple[Problem, float, Floats]:
+    """The problem with a ratio for each block; how many ratios were in effect learnt from y; and
+    cautious ratios for the columns, which take no block to be surely idle.
 
     `blocks` has positions among ``[1, predictors]``. Unshrunk, a ratio may be inf.
     """
@@ -56,7 +57,7 @@ def learn_blocks(
     ranks = np.bincount(block, minlength=count).clip(1, len(z))
     sizes = np.bincount(block, squares(z, axis=-2), count) / ranks  # mean eigenvalues
     if count < 2 or not sizes.any() or not y.any():
-        return problem.under(penalty), 0.0
+        return problem.under(penalty), 0.0, penalty.ratio
     sizes = np.maximum(sizes, EPS / 2 * sizes.max())
     likelihood = (_by_columns if z.shape[1] <= len(z) else _by_rows)(z, y, block, count)
     logs, edf = _maximize(likelihood, np.log(sizes), problem.nobs - u.shape[1], shrink)
@@ -64,11 +65,18 @@ def learn_blocks(
     # k is the geometric mean of the penalties. One on its way to inf must leave that gradually, so
     # a block with less than one effective degree of freedom counts for that much.
     weights = np.ones(count) if shrink else edf.clip(_TINY, 1) * ~absent
-    ratios = np.where(absent, np.inf, np.exp(logs - np.average(logs, weights=weights)))
-    ratios = ratios if edf.max() >= _NO_VARIANCE else np.ones(count)
+    finite = np.exp(logs - np.average(logs, weights=weights))
+    if edf.max() < _NO_VARIANCE:
+        finite = np.ones(count)
+    # A block's variance is known to about ``sqrt(2 / rank)`` over its mean eigenvalue, with the
+    # rest of the fit as noise. A smaller one cannot be told from that, which caps its penalty.
+    caps = sizes * np.sqrt(ranks / 2) * (1 - edf.sum() / problem.nobs)
+    eased = np.minimum(caps * np.exp(-logs), 1)
+    cautious = penalty.times((finite * (eased / eased.max()))[block]).ratio
+    ratios = np.where(absent, np.inf, finite)
     # The information on a log penalty is about half the block's edf.
     learnt = (edf / (edf + 2 / _SPREAD**2)).sum() * (1 - 1 / count)
-    return problem.under(penalty.times(ratios[block])), float(learnt)
+    return problem.under(penalty.times(ratios[block])), float(learnt), cautious
 
 
 def msep_with_learning(learnt: float, nobs: int, msep: float) -> float:

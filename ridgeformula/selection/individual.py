@@ -22,6 +22,8 @@ from ridgeformula.core.problem import Problem
 from ridgeformula.core.spectrum import Spectrum
 from ridgeformula.resampling.assessment import Assessment
 from ridgeformula.resampling.bootstrap import require_rows
+from ridgeformula.resampling.grid import log_error
+from ridgeformula.resampling.guard import DOUBTED
 from ridgeformula.resampling.splits import Side, SplitFits, Splits
 from ridgeformula.resampling.splitters import in_few_folds
 from ridgeformula.selection.blocks import msep_with_learning
@@ -163,6 +165,18 @@ def relearnt_msep(common: Assessment, learnt: Problem, k: float, at_given: float
         return charged
     left_out = scaled(problem.rotated.total(_LeftOut.of(problem, common.k, learnt, k).errors))
     return float(np.interp(rows_per_column, [_FEW_ROWS, _MANY_ROWS], [left_out, charged]))
+
+
+def cautious_ratios(common: Assessment, own: Assessment, ratios: Floats) -> Floats:
+    """The learnt ratios if they clearly predict better than one penalty does; that one penalty if
+    they do not; and a power of them in between."""
+    problem = common.bootstrap.problem
+    errors = np.array([common.at_given_penalties, own.msep * own.yardstick])
+    evidence = -np.diff(log_error(errors)).item() * min(own.splitter.df, problem.nobs)
+    if evidence >= DOUBTED or not len(ratios):
+        return problem.penalty.times(ratios).ratio
+    variances = ratios ** -max(evidence / DOUBTED, 0)
+    return problem.penalty.times(variances.mean() / variances).ratio
 
 
 def _kept(spectrum: Spectrum, k: float) -> Floats:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 
 from numpy.random import Generator, default_rng
 
-from ridgeformula.core.arrays import Ints
+from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError, as_penalty, brief, check_choice, listing, suggestion
@@ -30,6 +30,7 @@ class Outcome(NamedTuple):
     assessment: Assessment
     common: Estimate | None = None  # the fit from which individual penalties were learnt
     merged: Problem | None = None  # the one in which copies are one row, if that chose k
+    cautious: Callable[[], Floats] | None = None  # for learnt ratios: those that errors assume
 
     def solve(self) -> Estimate:
         fit = LeastSquares(self.problem.penalty, self.problem.spectrum).at(self.selection.k)
@@ -52,7 +53,7 @@ class Outcome(NamedTuple):
             curve = selection.curve and selection.curve.times(share)
             selection = replace(selection, mse=selection.mse * share, curve=curve)
         common = self.common and replace(self.common, dispersion=self.common.dispersion * share)
-        return Outcome(problem, selection, self.assessment, common, self.problem)
+        return Outcome(problem, selection, self.assessment, common, self.problem, self.cautious)
 
 
 @dataclass(frozen=True)
@@ -128,10 +129,13 @@ class Procedure:
             return self._with_individual_penalties(problem, seed)
         if self.blocks is None:
             return self._select(problem, seed)
-        problem, learnt = learn_blocks(problem, self.blocks, bool(self.method.shrinks_blocks))
+        problem, learnt, cautious = learn_blocks(
+            problem, self.blocks, bool(self.method.shrinks_blocks)
+        )
         outcome = self._select(problem, seed)
         allow = partial(msep_with_learning, learnt, problem.nobs)
-        return outcome._replace(assessment=replace(outcome.assessment, allow_for_learning=allow))
+        assessment = replace(outcome.assessment, allow_for_learning=allow)
+        return outcome._replace(assessment=assessment, cautious=cautious.copy)
 
     def _select(self, problem: Problem, seed: int) -> Outcome:
         return assessed(problem, self.method.select(problem, default_rng(seed)), seed)
@@ -151,7 +155,9 @@ class Procedure:
         allow = partial(individual.relearnt_msep, common.assessment, learnt, selection.k)
         own = selection.assessment or Assessment(bootstrap, selection.k)
         assessment = Assessment(bootstrap, selection.k, validation, allow, own.overruled)
-        return Outcome(learnt, replace(selection, assessment=None), assessment, common.solve())
+        cautious = partial(individual.cautious_ratios, common.assessment, assessment, ratios)
+        selection = replace(selection, assessment=None)
+        return Outcome(learnt, selection, assessment, common.solve(), cautious=cautious)
 
 
 def assessed(problem: Problem, selection: Selection, seed: int) -> Outcome:

@@ -50,5 +50,10 @@ def _estimate(old: Node, k: float, results: Node) -> Node:
             "least_squares": {key: spectrum[key] for key in ("coordinates", "ols_rss")},
         },
         "covariance": covariance
-        | {"unit": _UNITS.get(covariance["kind"], "row"), "prior_variance": None},
+        | {
+            "unit": _UNITS.get(covariance["kind"], "row"),
+            "prior_variance": None,
+            "decomposition": spectrum["decomposition"],
+            "gap": None,
+        },
     }

@@ -146,8 +146,8 @@ def _record(
         individual=field["individual"].flag(),
         assessment=_assessment(field["assessment"]),
         rows=SavedTraining(
-            covariance=_covariance(errors, fit, {Posterior.name: Posterior}),
-            ols=OLSFit(ols, _covariance(field["ols"]["covariance"], ols, _OF_OLS)),
+            covariance=_covariance(errors, fit, shared, {Posterior.name: Posterior}),
+            ols=OLSFit(ols, _covariance(field["ols"]["covariance"], ols, shared, _OF_OLS)),
             durbin_watson=field["durbin_watson"].number(0, nan=True),
             smearing=smearing,
             extent=field["extent"].optional(_pair),
@@ -181,8 +181,12 @@ def _estimate(field: Field, k: float, nobs: int, shared: Decompositions) -> Esti
     )
 
 
-def _covariance(field: Field, fit: Estimate, kinds: Mapping[str, type[Covariance]]) -> Covariance:
-    kind, rank, saturated = kinds[field["kind"].choice(kinds)], fit.factor.rank, not fit.df_resid
+def _covariance(
+    field: Field, fit: Estimate, shared: Decompositions, kinds: Mapping[str, type[Covariance]]
+) -> Covariance:
+    penalty, axes = shared[field["decomposition"].integer(most=len(shared) - 1)]
+    factor = replace(fit.factor, penalty=penalty, axes=axes)
+    kind, rank, saturated = kinds[field["kind"].choice(kinds)], factor.rank, not fit.df_resid
     scale, df = (field[key].number(0, nan=saturated) for key in ("error_variance", "df"))
     meat, lost = (
         field[key].optional(lambda root: root.floats(rank, None))
@@ -190,14 +194,15 @@ def _covariance(field: Field, fit: Estimate, kinds: Mapping[str, type[Covariance
     )
     lags, unit = field["lags"].integer(most=fit.nobs), field["unit"].text()
     prior = field["prior_variance"].optional(lambda variance: variance.number(0))
+    gap = field["gap"].optional(lambda gap: gap.floats(len(penalty.scale)))
     if kind is Posterior:
-        return kind(replace(fit.factor, prior=prior, meat=meat), scale, df)
+        return Posterior(replace(factor, prior=prior, meat=meat), scale, df, gap)
     has_meat = issubclass(kind, Sandwich) and not saturated
     field["meat"].require(has_meat == (meat is not None), "does not suit its kind")
     if issubclass(kind, Sandwich):
         meat = np.zeros((rank, 0)) if meat is None else meat
-        return kind(fit.factor, scale, df, meat, lost, lags, unit)
-    return kind(fit.factor, scale, df)
+        return kind(factor, scale, df, meat, lost, lags, unit)
+    return kind(factor, scale, df)
 
 
 def _assessment(field: Field) -> SavedAssessment | str:

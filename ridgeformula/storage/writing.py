@@ -9,10 +9,11 @@ import numpy as np
 
 from ridgeformula.core.decomposition import SVD
 from ridgeformula.core.estimate import Estimate
+from ridgeformula.core.factor import CovarianceFactor
 from ridgeformula.core.penalty import Penalty
 from ridgeformula.core.spectrum import Spectrum
 from ridgeformula.design.spec import DesignSpec
-from ridgeformula.inference.covariance import Covariance
+from ridgeformula.inference.covariance import Covariance, Posterior
 from ridgeformula.inference.sandwich import Sandwich
 from ridgeformula.record import Record
 from ridgeformula.resampling.curves import Curve
@@ -33,12 +34,16 @@ def describe(records: list[Record]) -> dict[str, Any]:
     design = describe_design(joint_design(records))  # first, as it may refuse
     records = [record.without_rows() for record in records]
     # Responses share their axes, unless each has learnt its own penalties.
-    fits = {id(fit.factor.axes): fit for r in records for fit in (r.fit, r.ols.fit)}
-    numbers = {key: at for at, key in enumerate(fits)}
+    factors = {
+        id(each.factor.axes): each.factor
+        for r in records
+        for each in (r.fit, r.ols.fit, r.covariance)
+    }
+    numbers = {key: at for at, key in enumerate(factors)}
     return {
         "design": design,
         "sample": _sample(records[0]),
-        "decompositions": [_decomposition(fit) for fit in fits.values()],
+        "decompositions": [_decomposition(factor) for factor in factors.values()],
         "fits": [_fit(record, numbers) for record in records],
     }
 
@@ -63,10 +68,10 @@ def _sample(record: Record) -> dict[str, Any]:
     }
 
 
-def _decomposition(fit: Estimate) -> dict[str, Any]:
-    axes = fit.factor.axes
+def _decomposition(factor: CovarianceFactor) -> dict[str, Any]:
+    axes = factor.axes
     return {
-        "penalty": _penalty(fit.penalty),
+        "penalty": _penalty(factor.penalty),
         "unpenalized": _svd(axes.unpenalized),
         "penalized": _svd(axes.penalized),
         "overlap": axes.overlap,
@@ -141,6 +146,8 @@ def _estimate(fit: Estimate, covariance: Covariance, numbers: dict[int, int]) ->
             "lags": sandwich.lags if sandwich else 0,
             "unit": sandwich.unit if sandwich else "row",
             "prior_variance": covariance.factor.prior,
+            "decomposition": numbers[id(covariance.factor.axes)],
+            "gap": covariance.gap if isinstance(covariance, Posterior) else None,
         },
     }
 
