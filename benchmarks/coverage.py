@@ -165,8 +165,36 @@ def intervals(options):
     )
 
 
+TEST_DESIGNS = [
+    Design("independent", 40, 5),
+    Design("panel", 120, 4, 10, 0.5),
+    Design("panel", 300, 8, 5, 0.8),
+    *(Design("series", n, 4, 1, r) for n in (40, 156, 600) for r in (0, 0.5, 0.8, 0.9)),
+    Design("series", 240, 4, 30, 0.5),
+]
+
+
+def rejections(design, errors, runs, seed):
+    """The share of the default tests of true nulls that reject at 5%."""
+    found = []
+    for run in range(runs):
+        x, y, slopes, *_ = simulate(design, "sparse", errors, np.random.default_rng([*seed, run]))
+        found += list(RidgePrK(y, x, **design.roles).fit(k=1).pvalues[1:][slopes == 0] < 0.05)
+    return np.mean(found)
+
+
+def tests(options):
+    settings = itertools.product(TEST_DESIGNS, ["equal", "unequal", "skewed"])
+    cells = {
+        (str(design), errors): rejections(design, errors, options.runs, [options.seed, at])
+        for at, (design, errors) in enumerate(settings)
+    }
+    cells = pd.Series(cells).rename_axis(["design", "errors"]).to_frame("rejects at 5%")
+    report(cells, options, "design", "errors")
+
+
 def main():
-    parts = {part.__name__: part for part in (intervals,)}
+    parts = {part.__name__: part for part in (intervals, tests)}
     parser = parser_with_parts(__doc__, parts)
     parser.add_argument("--runs", type=int, default=200, help="for each cell")
     parser.add_argument("--cells", action="store_true")

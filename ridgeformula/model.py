@@ -317,9 +317,9 @@ class RidgePrK(ModelNames):
             Learn a penalty for each block, with "prk" or "reml": ``{"cage": ["cage"], ...}`` puts
             the other penalised terms in a block "other", and "terms" makes each term a block.
         cov_type : {"nonrobust", "HC3", "cluster", "jackknife", "HAC"}, optional
-            For the tests. By default "jackknife" with groups, "HAC" with time, else "nonrobust".
+            For the tests. By default "jackknife" with groups or time, else "nonrobust".
         maxlags : int, optional
-            For "HAC". By default ``4 (times / 100)^(2/9)``, and at least the horizon.
+            For "HAC", which it implies with time. By default ``4 (times / 100)^(2/9)``, and at least the horizon.
         rng : int, Generator or None
             The seed of the resampling. None takes a fresh one.
         progress : bool, optional

@@ -98,9 +98,10 @@ class RidgeResults:
 
     @property
     def bse(self) -> pd.Series:
-        """Posterior standard errors of `params`, as in mgcv. Their ratio is not a test.
+        """Standard errors of `params`, for their noise and their bias. Their ratio is not a test.
 
-        They take the rows to be independent, whatever the `cov_type` of the tests.
+        They follow the model's groups or time, and allow for the penalties having been chosen. At
+        a given k on independent rows they are mgcv's.
         """
         return self._labelled(self._errors)
 
@@ -110,7 +111,8 @@ class RidgeResults:
         Parameters
         ----------
         kind : {"bayesian", "frequentist"}
-            mgcv's Vp, ``scale * (X'WX + k S'S)^-1``, or its Ve, which ignores the bias.
+            That of `bse`, or of the noise alone. At a given k on independent rows they are mgcv's
+            Vp, ``scale * (X'WX + k S'S)^-1``, and its Ve.
 
         Examples
         --------
@@ -122,7 +124,9 @@ class RidgeResults:
         return pd.DataFrame(matrix, self._names.view(), self._names.view())
 
     def credible_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Posterior intervals around `params`. For intervals that hold their level, see `conf_int`.
+        """Intervals around `params`, which hold their level on average over the coefficients.
+
+        For one coefficient on its own, see `conf_int`.
 
         Examples
         --------

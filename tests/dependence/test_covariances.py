@@ -71,9 +71,16 @@ def test_hac_errors_equal_those_of_statsmodels_in_any_row_order(n, maxlags, weig
 def test_hac_errors_with_equal_times_are_those_of_driscoll_and_kraay():
     table = with_a_factor(series(40, 4))
     ours = RidgePrK.from_formula(WITH_A_FACTOR, table, time="t").fit(cov_type="HAC", maxlags=3)
-    options = {"time": table.t.to_numpy(), "maxlags": 3, "use_correction": False}
+    options = {"time": table.t.to_numpy(), "maxlags": 3}
     theirs = statsmodels_fit(table, None, "hac-groupsum", **options)
-    assert_allclose(ours.tvalues, theirs.tvalues, rtol=1e-8)
+    assert_same_tests(ours, theirs)
+
+
+@pytest.mark.parametrize("cov_type", [None, "HAC"])
+@pytest.mark.parametrize("size", [1, 4])
+def test_a_dummy_for_one_time_has_no_test(size, cov_type):
+    model = RidgePrK.from_formula("y ~ x1 + I(t == 7)", series(40, size), time="t")
+    assert model.fit(cov_type=cov_type).pvalues.isna().tolist() == [False, True, False]
 
 
 def assert_tests_use(results, estimates, covariance, df):
@@ -121,7 +128,7 @@ def test_the_jackknife_equals_the_clustered_hc3_of_sandwich(case, weights):
     [
         ({}, "nonrobust"),
         ({"groups": "unit"}, "jackknife"),
-        ({"time": "t"}, "HAC"),
+        ({"time": "t"}, "jackknife"),
         ({"groups": "unit", "time": "t"}, "jackknife"),
     ],
 )
@@ -164,7 +171,6 @@ def test_a_placebo_given_to_5_of_20_groups_is_seldom_significant():
     ("options", "named"),
     [
         ({"cov_type": "cluster"}, "groups"),
-        ({"cov_type": "jackknife"}, "groups"),
         ({"cov_type": "HC9"}, "'HC3'"),
         ({"cov_type": "HC3", "maxlags": 2}, "maxlags"),
         ({"cov_type": "HAC", "maxlags": -1}, "maxlags"),

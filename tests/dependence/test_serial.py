@@ -58,7 +58,9 @@ def test_durbin_watson_pools_equal_times_to_the_variance_of_one_row():
 def test_hac_takes_the_lags_of_newey_and_west_and_at_least_the_horizon(n, horizon, lags):
     table = series(n)
     expected = smf.ols(formula(table), table).fit(cov_type="HAC", cov_kwds={"maxlags": lags})
-    assert_allclose(model(table, time="t", horizon=horizon).fit(k=1).tvalues, expected.tvalues)
+    assert_allclose(
+        model(table, time="t", horizon=horizon).fit(k=1, cov_type="HAC").tvalues, expected.tvalues
+    )
 
 
 def held_out_loss(table, train, test, k):

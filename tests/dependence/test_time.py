@@ -141,7 +141,7 @@ def test_the_reported_error_and_intervals_hold_for_forecasts():
 def test_the_summary_names_the_splits_and_the_covariance():
     text = str(timed(series(), horizon=3).fit().summary())
     assert "forward" in text.lower()
-    assert "HAC" in text
+    assert "jackknife" in text
 
 
 def test_a_saved_fit_keeps_its_errors_and_tests(tmp_path):
