@@ -319,7 +319,8 @@ class RidgePrK(ModelNames):
         cov_type : {"nonrobust", "HC3", "cluster", "jackknife", "HAC"}, optional
             For the tests. By default "jackknife" with groups or time, else "nonrobust".
         maxlags : int, optional
-            For "HAC", which it implies with time. By default ``4 (times / 100)^(2/9)``, and at least the horizon.
+            For "HAC", which it implies with time. By default ``4 (times / 100)^(2/9)``,
+            and at least the horizon.
         rng : int, Generator or None
             The seed of the resampling. None takes a fresh one.
         progress : bool, optional

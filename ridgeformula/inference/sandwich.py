@@ -129,7 +129,7 @@ class Jackknife(Sandwich):
 
 class HAC(Sandwich):
     """Newey and West's, on the sum of the scores at each time. Where rows share a time that is
-    Driscoll and Kraay's, with the factor and df of statsmodels' "hac-groupsum"."""
+    Driscoll and Kraay's, with the factor of statsmodels' "hac-groupsum"."""
 
     name = "HAC"
     phrase = "with errors that allow for serial correlation (HAC, {lags} lags)"

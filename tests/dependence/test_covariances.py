@@ -73,7 +73,8 @@ def test_hac_errors_with_equal_times_are_those_of_driscoll_and_kraay():
     ours = RidgePrK.from_formula(WITH_A_FACTOR, table, time="t").fit(cov_type="HAC", maxlags=3)
     options = {"time": table.t.to_numpy(), "maxlags": 3}
     theirs = statsmodels_fit(table, None, "hac-groupsum", **options)
-    assert_same_tests(ours, theirs)
+    assert_allclose(ours.tvalues, theirs.tvalues, rtol=1e-8)
+    assert_allclose(ours.pvalues, 2 * stats.t.sf(abs(theirs.tvalues), 39), rtol=1e-6)
 
 
 @pytest.mark.parametrize("cov_type", [None, "HAC"])
