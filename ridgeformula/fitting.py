@@ -112,7 +112,14 @@ class Records(Sequence[Record]):
             outcome.common is not None,
             outcome.assessment,
             Training(
-                sample, outcome.problem, fit, unshrunk, self.tests, posterior, self.procedure.learns
+                sample,
+                outcome.problem,
+                fit,
+                unshrunk,
+                self.tests,
+                posterior,
+                self.procedure.learns,
+                outcome.merged,
             ),
         )
 

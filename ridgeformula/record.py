@@ -15,6 +15,7 @@ from ridgeformula.inference.covariance import Covariance
 from ridgeformula.inference.ridge_errors import ridge_covariance
 from ridgeformula.inference.sandwich import CovarianceChoice, OLSFit
 from ridgeformula.inference.serial import durbin_watson
+from ridgeformula.inference.spread import Spread, spread_of
 from ridgeformula.resampling.assessment import Assessment, SavedAssessment
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.selection.base import Selection
@@ -51,6 +52,7 @@ class Training:
     tests: CovarianceChoice
     posterior: Covariance
     learnt: bool  # whether k or the ratios of the penalties came from y
+    merged: Problem | None = None  # `problem` with its copies merged, if it has any
 
     @cached_property
     def covariance(self) -> Covariance:
@@ -74,9 +76,14 @@ class Training:
         """The largest leverage and the largest squared distance from the mean, over the rows."""
         return extent.extent(self.sample, self.problem, self.fit)
 
+    @cached_property
+    def spread(self) -> Spread:
+        """Of the errors of new rows."""
+        return spread_of(self.merged or self.problem, self.covariance)
+
     def __getstate__(self) -> dict[str, object]:
         """Results that go to Dask's workers take the figures that each would else work out anew."""
-        _ = self.smearing, self.extent, self.covariance
+        _ = self.smearing, self.extent, self.covariance, self.spread
         return vars(self)
 
 
@@ -89,6 +96,7 @@ class SavedTraining:
     durbin_watson: float
     smearing: dict[str, float] = field(default_factory=dict)  # empty in files of format 1
     extent: tuple[float, float] | None = None  # None in those
+    spread: Spread | None = None  # None in files of formats 1 and 2
 
 
 @dataclass(frozen=True)
@@ -168,7 +176,12 @@ class Record:
             columns = extent.shaped_columns(self.design)
             data = replace(data, ranges=extent.ranges(rows.sample, columns))
             rows = SavedTraining(
-                rows.covariance, rows.ols, rows.durbin_watson, rows.smearing, rows.extent
+                rows.covariance,
+                rows.ols,
+                rows.durbin_watson,
+                rows.smearing,
+                rows.extent,
+                rows.spread,
             )
         selection = replace(self.selection, curve=self.criterion)
         return replace(self, data=data, selection=selection, assessment=assessment, rows=rows)

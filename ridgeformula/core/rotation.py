@@ -11,7 +11,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,6 +28,7 @@ from ridgeformula.core.spectrum import Spectrum
 
 T = TypeVar("T")
 Labelling = Callable[[Batch], Ints]  # gives each row of a batch a number from 0
+Column = Callable[[Batch], Any]  # gives each row of a batch any number
 
 # Groups that are this few, and have this many rows for each axis, are quicker as cross-products.
 _FEW_GROUPS, _ROWS_PER_AXIS = 100, 4
@@ -91,6 +92,13 @@ class RotatedRows:
         return self.source.fold(
             partial(_mixed, function, self.rows.origin, self._matrix @ mix), join
         )
+
+    def fold_beside(
+        self, columns: list[Column], function: Callable[..., T], join: Callable[[T, T], T]
+    ) -> T:
+        """``function(rows, *columns)`` for pieces of the rows, joined in order."""
+        each = partial(_beside, columns, function, join, self.rows.origin, self._matrix)
+        return self.source.fold(each, join)
 
     def scores(self, labelling: Labelling, count: int, residual: Floats) -> Floats:
         """For each label, the sum of its rows times their residuals ``row @ residual``."""
@@ -179,6 +187,11 @@ class _Held(RotatedRows):
     def fold(self, mix: Floats, function: Callable[[Floats], T], join: Callable[[T, T], T]) -> T:
         return function(self._values @ mix)
 
+    def fold_beside(
+        self, columns: list[Column], function: Callable[..., T], join: Callable[[T, T], T]
+    ) -> T:
+        return function(self._values, *map(self.labels, columns))
+
     def scores(self, labelling: Labelling, count: int, residual: Floats) -> Floats:
         return sums_by(self.labels(labelling), count, self._values @ residual, self._values)
 
@@ -219,6 +232,20 @@ def _total(
 
 def _mixed(function: Callable[[Floats], T], origin: Floats, mix: Floats, batch: Batch) -> T:
     return function(batch.combined(origin, mix))
+
+
+def _beside(
+    columns: list[Column],
+    function: Callable[..., T],
+    join: Callable[[T, T], T],
+    origin: Floats,
+    matrix: Floats,
+    batch: Batch,
+) -> T:
+    whole = [column(batch) for column in columns]
+    pieces = batch.pieces(origin, matrix.shape[1]) if batch.length else [(slice(0), matrix.T[:0])]
+    found = (function(values @ matrix, *(each[at] for each in whole)) for at, values in pieces)
+    return reduce(join, found)
 
 
 def _scores(

@@ -13,13 +13,13 @@ import pandas as pd
 from ridgeformula.core.arrays import Bools, Floats, Sparse, dense
 from ridgeformula.data.frames import align, column_names, is_dask, positions
 from ridgeformula.data.table import Table
-from ridgeformula.design.assembly import read_new
+from ridgeformula.design.assembly import offset, read_new
 from ridgeformula.errors import RidgeError, as_penalty
 from ridgeformula.inference import extent
 from ridgeformula.inference.predictor import Predictor, spread_out
 from ridgeformula.record import Record
-from ridgeformula.results import response
-from ridgeformula.results.estimates import interval, mean_weight, rmsep
+from ridgeformula.results import new_rows, response
+from ridgeformula.results.estimates import interval, mean_weight
 from ridgeformula.results.unseen import averaged, unseen_variances
 from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.sources.from_arrays import new_frame
@@ -34,18 +34,28 @@ class Prediction:
     predicted_mean : ndarray
     se_mean : ndarray
         The posterior standard error of the mean.
-    se_obs : ndarray
-        The same for a new observation. With ``scale="response"`` both are by the delta method,
-        and the intervals are not symmetric.
+        With ``scale="response"`` it is by the delta method, and the interval is not symmetric.
     """
 
     predicted_mean: Floats
     se_mean: Floats
-    se_obs: Floats
     df: float
     row_labels: pd.Index
+    _find_errors: Callable[[], new_rows.NewErrors]
     _find_outside: Callable[[], Bools | None]
     _transformed: tuple[Prediction, response.BackTransform] | None = None  # on the formula's scale
+
+    @cached_property
+    def _errors(self) -> new_rows.NewErrors:
+        return self._find_errors()
+
+    @cached_property
+    def se_obs(self) -> Floats:
+        """`se_mean` for a new observation. With ``errors="observed"`` its interval is skewed."""
+        if self._transformed is None:
+            return np.sqrt(self._errors.variance)
+        linear, back = self._transformed
+        return back.slope(linear.predicted_mean) * linear.se_obs
 
     @cached_property
     def outside(self) -> Bools | None:
@@ -69,10 +79,10 @@ class Prediction:
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Floats:
         """Intervals for the mean, or with ``obs=True`` for a new observation."""
+        if self._transformed is None and obs:
+            return self.predicted_mean[:, None] + self._errors.ends(self.df, alpha)
         if self._transformed is None:
-            return interval(
-                self.predicted_mean, self.se_obs if obs else self.se_mean, self.df, alpha
-            )
+            return interval(self.predicted_mean, self.se_mean, self.df, alpha)
         linear, back = self._transformed
         ends = linear.conf_int(obs, alpha)
         return np.sort(back.transform.inverse(ends) if obs else back(ends))
@@ -117,8 +127,9 @@ def predict(record: Record, new: Any, k: float | None, unknown: str | None, scal
 
 
 def with_intervals(
-    record: Record, new: Any, weights: Any, unknown: str | None, scale: str
+    record: Record, new: Any, weights: Any, unknown: str | None, scale: str, errors: str | None
 ) -> Prediction:
+    follows = new_rows.follows_errors(record, errors)
     way = response.back_transform(record, scale)
     if is_dask(new):
         raise RidgeError("get_prediction takes a table in memory. Use it in map_partitions.")
@@ -134,23 +145,19 @@ def with_intervals(
     of_mean: Floats = predictor.each_row(table, covariance.variance)
     of_mean += unseen_variances(record, table, unseen)
     of_mean, precisions = spread_out(of_mean, table), _precisions(record, weights, frame)
-    of_row, df = of_mean + record.scale / precisions, covariance.df
-    tested = None if isinstance(record.assessment, str) else record.assessment.df
-    if tested is not None and record.why_unassessed is None:
-        # The posterior takes the rows to be independent. The splits have not.
-        of_row = np.maximum(of_row, rmsep(record) ** 2 * mean_weight(record) / precisions)
-        df = min(df, tested)
+    df = min(covariance.df, new_rows.tested_df(record) or np.inf)
     means = spread_out(predictor.means(table), table)
+    of_rows = partial(new_rows.normal, record, of_mean, precisions)
+    if follows:
+        offsets = spread_out(offset(record.design, table), table) if len(table) else 0.0
+        centred = means - offsets - record.fit.baseline
+        of_rows = partial(new_rows.observed, record, of_mean, precisions, centred)
     outside = partial(_outside, record, predictor, table)
-    linear = Prediction(means, np.sqrt(of_mean), np.sqrt(of_row), df, frame.index, outside)
+    linear = Prediction(means, np.sqrt(of_mean), df, frame.index, of_rows, outside)
     if way is None:
         return linear
-    transform, smearing = way.transform, way.smearing
-    slope = transform.slope(means, smearing)
-    errors = slope * linear.se_mean, slope * linear.se_obs
-    return Prediction(
-        transform.mean(means, smearing), *errors, df, frame.index, outside, (linear, way)
-    )
+    se_mean = way.slope(means) * linear.se_mean
+    return replace(linear, predicted_mean=way(means), se_mean=se_mean, _transformed=(linear, way))
 
 
 def _measures(record: Record, rows: Floats | Sparse) -> Floats:

@@ -22,6 +22,9 @@ class BackTransform:
     def __call__(self, means: Floats) -> Floats:
         return self.transform.mean(means, self.smearing)
 
+    def slope(self, means: Floats) -> Floats:
+        return self.transform.slope(means, self.smearing)
+
 
 def back_transform(
     record: Record, scale: object, fit: Estimate | None = None

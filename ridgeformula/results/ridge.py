@@ -588,12 +588,13 @@ class RidgeResults:
         weights: str | ArrayLike | None = None,
         unknown: Literal["average", "raise"] | None = None,
         scale: Literal["formula", "response"] = "formula",
+        errors: Literal["observed", "normal"] | None = None,
         exog: TableLike | None = None,
     ) -> prediction.Prediction:
         """Predictions with intervals, for the mean and for a new observation.
 
-        With groups, time or given folds, the interval for a new observation is at least as wide
-        as `rmsep` implies.
+        With groups, time or given folds, the interval for a new observation is on average at least
+        as wide as `rmsep` implies.
 
         Parameters
         ----------
@@ -606,6 +607,11 @@ class RidgeResults:
             As for `predict`. An unseen level adds the variance of the levels to the intervals.
         scale : {"formula", "response"}
             As for `predict`. The ends of the intervals are transformed too.
+        errors : {"observed", "normal"}, optional
+            With "observed", the interval for a new observation follows the left-out errors: their
+            size at its prediction, and their skew and tails. With "normal" it is the t interval
+            for errors of one variance. The default is "observed", but "normal" at k = 0 and for
+            files of formats 1 and 2.
 
         Returns
         -------
@@ -620,7 +626,7 @@ class RidgeResults:
         0  937.6     10.0         864.7        1010.5    False
         """
         new = prediction.either(new, exog)
-        return prediction.with_intervals(self._record, new, weights, unknown, scale)
+        return prediction.with_intervals(self._record, new, weights, unknown, scale, errors)
 
     # Tables, plots and files
 

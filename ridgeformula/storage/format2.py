@@ -23,6 +23,7 @@ def _fit(fit: Node, results: Node) -> Node:
         "ridge": _estimate(fit["ridge"], fit["k"], results),
         "ols": _estimate(fit["ols"], 0.0, results),
         "assessment": fit["assessment"] | {"yardstick": 1.0},
+        "spread": None,
     }
 
 

@@ -25,6 +25,7 @@ from ridgeformula.selection.base import Selection
 from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.storage.fields import POSITIVE, Field
 from ridgeformula.storage.spec import read_design
+from ridgeformula.storage.spread import read_spread
 
 Decompositions = list[tuple[Penalty, PrincipalAxes]]
 _OF_OLS: dict[str, type[Covariance]] = {Classical.name: Classical, **SANDWICHES}
@@ -151,6 +152,7 @@ def _record(
             durbin_watson=field["durbin_watson"].number(0, nan=True),
             smearing=smearing,
             extent=field["extent"].optional(_pair),
+            spread=field["spread"].optional(read_spread),
         ),
     )
 

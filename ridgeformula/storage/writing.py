@@ -18,6 +18,7 @@ from ridgeformula.record import Record
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.storage.spec import describe_design
+from ridgeformula.storage.spread import describe_spread
 
 
 def joint_design(records: list[Record]) -> DesignSpec:
@@ -112,6 +113,7 @@ def _fit(record: Record, numbers: dict[int, int]) -> dict[str, Any]:
         "durbin_watson": rows.durbin_watson,
         "smearing": tuple(rows.smearing.items()),
         "extent": None if rows.extent is None else list(rows.extent),
+        "spread": describe_spread(rows.spread),
     }
 
 

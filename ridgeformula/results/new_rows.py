@@ -1,0 +1,89 @@
+"""The errors of new observations: their variance, and the ends of their intervals."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ridgeformula.core.arrays import Floats, inverse
+from ridgeformula.errors import RidgeError, check_choice
+from ridgeformula.inference.spread import Spread
+from ridgeformula.record import Record, SavedTraining
+from ridgeformula.results.estimates import interval, mean_weight, rmsep
+
+
+@dataclass(frozen=True)
+class NewErrors:
+    variance: Floats
+    spread: Spread | None = None  # None for normal errors
+    share: Floats | float = (
+        1.0  # of the variance that has the shape of `spread`; the rest is normal
+    )
+
+    def ends(self, df: float, alpha: float) -> Floats:
+        """The quantiles ``alpha / 2`` and ``1 - alpha / 2`` of each row's error: (rows, 2)."""
+        scores = interval(np.zeros(1), np.ones(1), df, alpha)
+        if self.spread is not None:
+            scores = scores + np.outer(self.share, self.spread.quantile(scores[0]) - scores[0])
+        return scores * np.sqrt(self.variance)[:, None]
+
+
+def follows_errors(record: Record, errors: object) -> bool:
+    """Whether `errors` asks for the observed errors, in so many words or by default."""
+    check_choice("errors", errors, (None, "observed", "normal"))
+    known = not isinstance(record.rows, SavedTraining) or record.rows.spread is not None
+    if errors == "observed" and not known:
+        raise RidgeError(
+            "errors='observed' needs the spread of the errors, which files of formats 1 and 2 do "
+            "not hold. Use errors='normal', or fit and save again."
+        )
+    return errors == "observed" or (errors is None and known and record.fit.k > 0)
+
+
+def tested_df(record: Record) -> float | None:
+    """The df of the MSEP, if it holds what the covariance lacks: dependence, or learnt penalties."""
+    tested = None if isinstance(record.assessment, str) else record.assessment.df
+    return tested if tested is not None and record.why_unassessed is None else None
+
+
+def normal(record: Record, of_mean: Floats, precisions: Floats) -> NewErrors:
+    return NewErrors(np.maximum(of_mean + record.scale / precisions, _floor(record) / precisions))
+
+
+def observed(record: Record, of_mean: Floats, precisions: Floats, predictions: Floats) -> NewErrors:
+    """`predictions` are less the fit's baseline and any offset.
+
+    The left-out errors hold the noise and a usual error of the mean, so that much of the variance
+    gets their size and shape. What a far row has beyond it is normal, and is added in full.
+    """
+    spread = record.rows.spread
+    assert spread is not None
+    far = np.maximum(of_mean - spread.usual * record.scale / mean_weight(record), 0)
+    usual = _level(record, spread) * (of_mean - far + record.scale / precisions)
+    squared_size = spread.size(predictions) ** 2
+    variance = np.maximum(squared_size * usual + far, squared_size * _floor(record) / precisions)
+    variance = np.maximum(variance, of_mean)
+    return NewErrors(variance, spread, 1 - far * inverse(variance))
+
+
+def _msep(record: Record) -> float:
+    """For a row with the weight 1."""
+    return rmsep(record) ** 2 * mean_weight(record)
+
+
+def _floor(record: Record) -> float:
+    return 0.0 if tested_df(record) is None else _msep(record)
+
+
+def _level(record: Record, spread: Spread) -> float:
+    """The share of the covariance's variance that the errors of prediction bear out.
+
+    With a weak signal and p > n, the error variance holds the signal that the fit has missed, and
+    the variance of the mean holds it again. Left-out errors count it once. They flatter a k that
+    was chosen on them, so they are scaled up to the MSEP.
+    """
+    flattery = 1.0
+    if spread.mse and record.why_unassessed is None:
+        flattery = max(_msep(record) / spread.mse, 1.0)
+    return min(spread.level * flattery, 1.0)
