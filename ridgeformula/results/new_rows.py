@@ -42,7 +42,7 @@ def follows_errors(record: Record, errors: object) -> bool:
 
 
 def tested_df(record: Record) -> float | None:
-    """The df of the MSEP, if it holds what the covariance lacks: dependence, or learnt penalties."""
+    """The df of the MSEP, if it holds what the covariance lacks: dependence or learnt ratios."""
     tested = None if isinstance(record.assessment, str) else record.assessment.df
     return tested if tested is not None and record.why_unassessed is None else None
 
