@@ -137,7 +137,8 @@ def _histogram(spread: Spread, sd: float, rows: Errors) -> Floats:
     at = np.interp(values, _BINS, np.arange(len(_BINS)))
     below = at.astype(int).clip(max=len(_BINS) - 2)
     above = at - below
-    return np.bincount(below, 1 - above, len(_BINS)) + np.bincount(below + 1, above, len(_BINS))
+    shares = np.append(1 - above, above)
+    return np.bincount(np.append(below, below + 1), shares, len(_BINS)).astype(float)
 
 
 def _order_statistics(counts: Floats, ranks: Floats) -> Floats:

@@ -623,7 +623,7 @@ class RidgeResults:
         >>> frame = model.fit(k=5).get_prediction(data.head(1)).summary_frame()
         >>> frame[["mean", "mean_se", "obs_ci_lower", "obs_ci_upper", "outside"]].round(1)
             mean  mean_se  obs_ci_lower  obs_ci_upper  outside
-        0  937.6     10.0         864.7        1010.5    False
+        0  937.6     10.0         862.0        1020.2    False
         """
         new = prediction.either(new, exog)
         return prediction.with_intervals(self._record, new, weights, unknown, scale, errors)

@@ -151,7 +151,7 @@ def test_the_k_i_are_the_best_k_of_equally_likely_patterns_of_signs(case):
 @all_cases
 def test_an_interval_is_as_wide_as_the_msep_implies_for_the_weight_of_its_row(case):
     results, weights = case.model.fit(k=3), np.geomspace(0.01, 100, 5)
-    prediction = results.get_prediction(case.table.head(5), weights=weights)
+    prediction = results.get_prediction(case.table.head(5), weights=weights, errors="normal")
     tested = case.reported(3, results)
     variance = np.maximum(prediction.se_mean**2 + results.scale / weights, tested / weights)
     left = np.linalg.matrix_power(np.eye(case.n) - case.smoother(3), 2)

@@ -29,7 +29,7 @@ def test_the_interval_gains_the_variance_of_each_factor_whose_level_is_unseen(ca
         gain = expected["variances"][term] * ~new[term].isin(effects["level"]).to_numpy()
         # The mean of the levels seen differs from the mean of all levels by a variance of 1 / L.
         least, most = least + gain, most + gain * (1 + 1 / len(effects["level"]))
-    variance = crossed_fit(case).get_prediction(new, unknown="average").se_obs ** 2
+    variance = crossed_fit(case).get_prediction(new, unknown="average", errors="normal").se_obs ** 2
     assert_allclose(variance, np.clip(variance, least, most), rtol=1e-3)
 
 

@@ -159,5 +159,13 @@ def test_a_noiseless_fit_has_no_width_and_no_signal_has_one_width():
 
 def test_an_old_file_keeps_its_intervals_and_refuses_observed_errors():
     old = load(Path(__file__).parents[1] / "data" / "transforms-v1.ridge")
-    with pytest.raises(RidgeError, match="formats 1 and 2.*save again"):
+    with pytest.raises(RidgeError, match=r"formats 1 and 2.*save again"):
         old.get_prediction(errors="observed")
+
+
+@pytest.mark.parametrize("role", ["groups", "time"])
+def test_dependent_rows_are_on_average_as_wide_as_the_rmsep_implies(role):
+    data = table(300).assign(unit=np.arange(300) // 15)
+    data["y"] += np.random.default_rng(2).normal(size=20).cumsum()[data.unit]
+    results = fit(data, "y ~ x0 + x1 + C(unit)", **{role: "unit"})
+    assert np.mean(results.get_prediction(data).se_obs ** 2) > 0.98 * results.rmsep**2

@@ -75,5 +75,5 @@ def test_one_row_in_any_form_or_none(d, formula):
 def test_new_observations_default_to_their_column_or_the_mean_weight(mixed):
     results = fit("y ~ u", mixed, weights="w")
     for new, weights in [(mixed, mixed.w), (mixed[["u"]], mixed.w.mean())]:
-        prediction = results.get_prediction(new)
+        prediction = results.get_prediction(new, errors="normal")
         assert_allclose(prediction.se_obs**2 - prediction.se_mean**2, results.scale / weights)
