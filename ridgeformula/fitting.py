@@ -120,6 +120,7 @@ class Records(Sequence[Record]):
                 posterior,
                 self.procedure.learns,
                 outcome.cautious,
+                outcome.merged,
             ),
         )
 
