@@ -9,14 +9,14 @@ of prediction.py; without it, new rows are only simulated.
 
 import itertools
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 from threadpoolctl import threadpool_limits
-from timing import parser_with_parts, print_header, print_row, read_sets
+from timing import parser_with_parts, print_header, print_row
 
 from ridgeformula import RidgePrK, RidgeWarning
 
@@ -37,7 +37,9 @@ class Design:
 
     def __str__(self):
         units = f", {self.n // self.size} units" * (self.size > 1)
-        return f"{self.rows} {self.n} x {self.p}{units}" + f", r {self.dependence}" * bool(self.dependence)
+        return f"{self.rows} {self.n} x {self.p}{units}" + f", r {self.dependence}" * bool(
+            self.dependence
+        )
 
     @property
     def roles(self):
@@ -114,21 +116,27 @@ def interval_cell(design, signal, errors, runs, seed, methods=None):
     root mean variance of the coefficients over their root mean squared error."""
     found = []
     for run in range(runs):
-        x, y, slopes, new_x, new_y = simulate(design, signal, errors, np.random.default_rng([*seed, run]))
+        x, y, slopes, new_x, new_y = simulate(
+            design, signal, errors, np.random.default_rng([*seed, run])
+        )
         model = RidgePrK(y, x, **design.roles)
         for name in methods or ways(design.p):
             fit = model.fit(**ways(design.p)[name])
             prediction = fit.get_prediction(new_x)
-            found.append({
-                "method": name,
-                "coefficients": inside(fit.credible_int()[1:], slopes),
-                "mean": inside(prediction.conf_int(), new_x @ slopes),
-                "new row": inside(prediction.conf_int(obs=True), new_y),
-                "variance": np.mean(fit.bse.to_numpy()[1:] ** 2),
-                "error": np.mean((fit.params[1:] - slopes) ** 2),
-            })
+            found.append(
+                {
+                    "method": name,
+                    "coefficients": inside(fit.credible_int()[1:], slopes),
+                    "mean": inside(prediction.conf_int(), new_x @ slopes),
+                    "new row": inside(prediction.conf_int(obs=True), new_y),
+                    "variance": np.mean(fit.bse.to_numpy()[1:] ** 2),
+                    "error": np.mean((fit.params[1:] - slopes) ** 2),
+                }
+            )
     means = pd.DataFrame(found).groupby("method", sort=False).mean()
-    return means.assign(**{"std err over true": (means.pop("variance") / means.pop("error")) ** 0.5})
+    return means.assign(
+        **{"std err over true": (means.pop("variance") / means.pop("error")) ** 0.5}
+    )
 
 
 def report(cells, options, *by):
@@ -148,7 +156,13 @@ def intervals(options):
         (str(design), *rest): interval_cell(design, *rest, options.runs // 2, [options.seed, at])
         for at, (design, *rest) in enumerate(settings)
     }
-    report(pd.concat(cells, names=["design", "signal", "errors"]), options, "design", "signal", "method")
+    report(
+        pd.concat(cells, names=["design", "signal", "errors"]),
+        options,
+        "design",
+        "signal",
+        "method",
+    )
 
 
 def main():

@@ -12,6 +12,7 @@ from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError
 from ridgeformula.inference import extent, retransformation
 from ridgeformula.inference.covariance import Covariance
+from ridgeformula.inference.debiased import Debiased, is_needed, of_unpenalized
 from ridgeformula.inference.ridge_errors import ridge_covariance
 from ridgeformula.inference.sandwich import CovarianceChoice, OLSFit
 from ridgeformula.inference.serial import durbin_watson
@@ -61,6 +62,13 @@ class Training:
         return self.tests.fit(self.unshrunk)
 
     @cached_property
+    def debiased(self) -> Debiased | None:
+        """Of the unpenalised params. None if OLS has df enough, or was the fit asked for."""
+        if not ((self.fit.k or self.learnt) and is_needed(self.unshrunk)):
+            return None
+        return of_unpenalized(self.unshrunk, self.sample.design, self.tests.cov_type)
+
+    @cached_property
     def durbin_watson(self) -> float:
         return durbin_watson(self.problem, self.fit.k)
 
@@ -89,6 +97,7 @@ class SavedTraining:
     durbin_watson: float
     smearing: dict[str, float] = field(default_factory=dict)  # empty in files of format 1
     extent: tuple[float, float] | None = None  # None in those
+    debiased: Debiased | None = None  # None in files of formats 1 and 2
 
 
 @dataclass(frozen=True)
@@ -170,5 +179,6 @@ class Record:
             rows = SavedTraining(
                 rows.covariance, rows.ols, rows.durbin_watson, rows.smearing, rows.extent
             )
+            rows = replace(rows, debiased=self.rows.debiased)
         selection = replace(self.selection, curve=self.criterion)
         return replace(self, data=data, selection=selection, assessment=assessment, rows=rows)

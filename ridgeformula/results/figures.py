@@ -16,8 +16,7 @@ from ridgeformula.record import Record
 from ridgeformula.report import diagnostics, plots
 from ridgeformula.report.effects import plot as plot_effect
 from ridgeformula.resampling.curves import display_grid
-from ridgeformula.results import effects, estimates
-from ridgeformula.results.hypotheses import ols_table
+from ridgeformula.results import effects, estimates, hypotheses
 from ridgeformula.results.influence import Influence
 from ridgeformula.solvers.least_squares import LeastSquares
 
@@ -59,16 +58,18 @@ def coefficients(
     centre = estimates.standardized(record, record.fit.coefficients)
     errors = estimates.errors(design, record.covariance, design.others) * spread
     bounds, level = estimates.interval(centre, errors, record.covariance.df, alpha), _level(alpha)
+    if record.rows.debiased is not None:  # these ignore confounding by the shrunken columns
+        bounds[np.isin(design.others, hypotheses.unpenalized(record))] = np.nan
     runs = _long_runs(record) if kind == "curve" or (kind is None and max_rows is None) else []
     if names and (kind == "curve" or 2 * sum(map(len, runs)) > len(names)):
         figures, runs = np.vstack([centre, bounds.T]), runs or [range(len(names))]
         label = f"Ridge, {level} credible"
         return plots.coefficient_curve(ax, label, figures, names, runs, design.response_name)
     series = {f"Ridge, {level} credible": (centre, bounds)}
-    centre, errors = (values * spread for values in ols_table(record, design.others))
-    if record.fit.k and not np.isnan(errors).all():
-        bounds = estimates.interval(centre, errors, record.ols_covariance.df, alpha)
-        series[f"OLS, {level} confidence"] = centre, bounds
+    tests = hypotheses.param_tests(record, design.others)
+    if record.fit.k and not np.isnan(tests.errors).all():
+        bounds = tests.interval(alpha) * spread[:, None]
+        series[f"{tests.source}, {level} confidence"] = tests.estimates * spread, bounds
     return plots.coefficients(ax, series, names, design.response_name, max_rows or _ROWS)
 
 

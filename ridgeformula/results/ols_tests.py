@@ -1,4 +1,4 @@
-"""statsmodels' test results, which say when printed that they are of the OLS fit."""
+"""statsmodels' test results, which say when printed which fit they are of."""
 
 from __future__ import annotations
 
@@ -7,17 +7,18 @@ from typing import Any
 from statsmodels.stats.contrast import ContrastResults, WaldTestResults
 
 
-class OLSContrast(ContrastResults):  # type: ignore[misc]
-    """A t or F test."""
+class Contrast(ContrastResults):  # type: ignore[misc]
+    """A t or F test. Its `source` is that of `hypotheses.Tests`."""
 
-    def __init__(self, cov_type: str, **figures: Any) -> None:
+    def __init__(self, cov_type: str, source: str, **figures: Any) -> None:
         super().__init__(**figures)
-        self.cov_type = cov_type
+        self.cov_type, self.source = cov_type, source
 
     def summary(self, xname: Any = None, alpha: float = 0.05, title: str | None = None) -> Any:
         """The test as a table, or as a line for an F test."""
         if self.effect is not None:
-            return super().summary(xname, alpha, _title(self.cov_type) if title is None else title)
+            own = _title(self.cov_type) if self.source == "OLS" else f"{self.source} tests"
+            return super().summary(xname, alpha, own if title is None else title)
         return (
             f"<F test of the OLS fit (k = 0), {self.cov_type}: F={self.fvalue:.6g}, "
             f"p={self.pvalue:.4g}, df_denom={self.df_denom:.10g}, df_num={self.df_num}>"

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ridgeformula.core.arrays import Ints
 from ridgeformula.core.spectrum import LEAST_DF
-from ridgeformula.errors import check_count
+from ridgeformula.errors import check_count, listing
 from ridgeformula.inference.sandwich import Sandwich
 from ridgeformula.record import Record
 from ridgeformula.report.summary import Summary, TextTable, number
@@ -33,7 +33,7 @@ def summarise(record: Record, alpha: float, max_rows: int | None) -> Summary:
     blocks = [_blocks(record)] if record.fit.penalty.blocks else []
     tables = [_facts(record), *blocks, coefficients]
     return Summary(
-        "Ridge Regression Results", tables, [*model_notes(record), *_notes(record), *notes]
+        "Ridge Regression Results", tables, [*model_notes([record]), *_notes(record), *notes]
     )
 
 
@@ -111,7 +111,7 @@ def _shown(record: Record, max_rows: int | None) -> Ints:
 
 
 def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable, list[str]]:
-    design, ols = record.design, record.ols_covariance
+    design = record.design
     bounds = [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
     ridge = (
         estimates.params(design, record.fit)[shown],
@@ -120,43 +120,85 @@ def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable,
     columns, header = list(ridge), ["", "coef", "std err"]
     if record.individual:
         columns, header = [*columns, estimates.penalties(record)[shown]], [*header, "penalty"]
-    table = hypotheses.ols_table(record, shown)
-    pvalues = hypotheses.p_values(table, ols.df)
-    credible = estimates.interval(*ridge, record.covariance.df, alpha)
-    untested = np.isnan(pvalues)
+    tests = hypotheses.param_tests(record, shown)
+    free, untested = np.isin(shown, hypotheses.unpenalized(record)), np.isnan(tests.pvalues)
+    notes = [f"Ridge std errs {kind_of_errors(record)}."]
+    first, blank = len(columns), np.zeros(len(shown), bool)
     if untested.all():
-        groups = [("", 1), ("Ridge", len(columns)), ("Credible interval", 2)]
-        columns += list(credible.T)
-        header += bounds
-        notes = [f"There are no p-values. {hypotheses.why_untestable(record)}"]
+        title, header = "Credible interval", header + bounds
+        columns += list(estimates.interval(*ridge, record.covariance.df, alpha).T)
+        blank = free & (record.rows.debiased is not None)
+        notes.append(f"There are no p-values. {hypotheses.why_untestable(record)}")
+        if free.any() and record.fit.k and not blank.any():
+            notes.append(
+                "An unpenalized term's interval does not hold if penalized columns confound it."
+            )
     else:
-        groups = [("", 1), ("Ridge", len(columns)), ("OLS (k = 0)", 4)]
-        columns += [table[0], pvalues, *estimates.interval(*table, ols.df, alpha).T]
+        title = "OLS (k = 0)" if tests.source == "OLS" else tests.source
         header += ["coef", "P>|t|", *bounds]
-        notes = [f"Tests and confidence intervals are those of OLS, {_kind_of_tests(record)}."]
-        if untested.any():
-            notes.append(hypotheses.why_untestable(record))
-        named = untested & (estimates.penalties(record)[shown] == 0) & ~np.isnan(ridge[1])
-        notes += [
-            f"{design.names[at]} has the credible interval {number(low)} to {number(high)}."
-            for at, (low, high) in zip(shown[named][:5], credible[named][:5], strict=True)
-            if record.fit.k and design.constant[at] == 0
-        ]
+        columns += [tests.estimates, tests.pvalues, *tests.interval(alpha).T]
+        blank = untested & ~free & (tests.source == "Debiased")
+        notes += _test_notes(record, tests, shown)
+    if record.rows.debiased is not None:
+        if (untested & free).any():
+            notes.append(hypotheses.why_not_debiased(record))
+        if untested.all() or tests.source == "Debiased":
+            notes.append(
+                "With the training rows, t_test() gives any one coefficient a debiased test."
+            )
     p_at = header.index("P>|t|") - 1 if "P>|t|" in header else None
     cells = [
         [f"{value:.3f}" if at == p_at else number(value) for value in column.tolist()]
         for at, column in enumerate(columns)
     ]
     rows = [[design.names[at], *row] for at, *row in zip(shown.tolist(), *cells, strict=True)]
+    for at in np.flatnonzero(blank):
+        rows[at][1 + first :] = [""] * (len(columns) - first)
+    groups = [("", 1), ("Ridge", first), (title, len(columns) - first)]
     return TextTable(rows, header, groups), notes
+
+
+def kind_of_errors(record: Record) -> str:
+    """What the ridge standard errors do, as the rest of a sentence."""
+    fit, data = record.fit, record.data
+    if record.covariance.factor.prior is None:  # as in every file of formats 1 and 2
+        origin = "mgcv's, for a given k and" if fit.k else "OLS's, for"
+        return f"are {origin} independent rows"
+    aims = ["noise", "bias"] if fit.k else ["noise"]
+    if data.n_groups or data.n_times:
+        aims.append("the groups" if data.n_groups else "dependence over time")
+    if fit.k and not _k_was_given(record):
+        aims.append("the choice of k")
+    return f"allow for {', '.join(aims[:-1])}{' and ' * (len(aims) > 1)}{aims[-1]}"
+
+
+def _k_was_given(record: Record) -> bool:
+    return record.selection.method.startswith("fixed")
+
+
+def _test_notes(record: Record, tests: hypotheses.Tests, shown: Ints) -> Iterator[str]:
+    if tests.source != "Debiased":
+        which = "Tests" if tests.source == "OLS" else "The other tests"
+        of_ols = [f"{which} and confidence intervals are those of OLS, {_kind_of_tests(record)}."]
+        of_ols += [hypotheses.why_untestable(record)] * bool(np.isnan(tests.pvalues).any())
+    else:
+        of_ols = []
+    if (found := record.rows.debiased) is not None and tests.debiased.any():
+        names = listing([record.design.names[at] for at in shown[tests.debiased]])
+        errors = f"with the jackknife by {found.unit}" if found.unit else "for independent rows"
+        yield (
+            f"OLS has too few residual df, so the tests and intervals of {names} are debiased, "
+            f"{errors}, on {found.df:g} df. Quote those: the ridge coef and std err ignore "
+            "confounding. They assume that every confounder is in the model, and acts linearly."
+        )
+    yield from of_ols
 
 
 def _kind_of_tests(record: Record) -> str:
     ols = record.ols_covariance
     if isinstance(ols, Sandwich):
         return ols.phrase.format(df=ols.df, lags=ols.lags, unit=ols.unit)
-    dependent = record.data.n_groups or record.data.n_times or _neighbours_are_alike(record)
-    return "for independent rows" if dependent else "where they are exact"
+    return "for independent rows with equal variances"
 
 
 def _neighbours_are_alike(record: Record) -> bool:
@@ -171,15 +213,20 @@ def _unpenalized(record: Record) -> list[str]:
     return [term for term, at in record.design.term_columns.items() if not ratio[at[at > 0]].all()]
 
 
-def model_notes(record: Record) -> Iterator[str]:
-    """What holds for every response of the model."""
-    data, selection = record.data, record.selection
+def model_notes(records: Sequence[Record], n_responses: int = 1) -> Iterator[str]:
+    """What holds for every response of the model, and how k was chosen for each of these."""
+    record, data = records[0], records[0].data
     if record.design.formula is not None:
         formula = " ".join(record.design.formula.split())
         yield f"Formula: {formula if len(formula) <= 210 else formula[:207] + '...'}"
-    splits = None if record.why_unassessed else record.assessed.splits
-    if selection.settings and selection.settings != splits:
-        yield f"{selection.method}: {selection.settings}."
+    settings: dict[str, list[str]] = {}
+    for each in records:
+        splits = None if each.why_unassessed else each.assessed.splits
+        if each.selection.settings and each.selection.settings != splits:
+            settings.setdefault(each.selection.settings, []).append(each.design.response_name)
+    for text, names in settings.items():
+        whose = f" for {listing(names)}" * (len(names) < n_responses)
+        yield f"{record.selection.method}{whose}: {text}."
     if unpenalized := _unpenalized(record):
         yield f"Not penalized: {', '.join(unpenalized)}."
     if data.incomplete or data.weightless:
@@ -197,8 +244,9 @@ def _notes(record: Record) -> Iterator[str]:
     if record.individual or fit.penalty.blocks:
         yield "The penalties were learnt from y, and the MSEP allows for that."
     if fit.k == np.inf:
-        yield "k is infinite: the fit is the unpenalized terms alone, and the others have no error."
-    elif fit.k and math.isclose(fit.df_resid, LEAST_DF) and record.selection.method[:5] != "fixed":
+        errors = "" if record.covariance.factor.prior else ", and the others have no error"
+        yield f"k is infinite: the fit is the unpenalized terms alone{errors}."
+    elif fit.k and math.isclose(fit.df_resid, LEAST_DF) and not _k_was_given(record):
         yield "OLS would nearly interpolate. The search for k stopped at 2 residual df."
     if fit.copies:
         yield (
@@ -209,9 +257,7 @@ def _notes(record: Record) -> Iterator[str]:
         yield "The design is singular, and this is the minimum-norm fit."
     if record.why_unassessed is not None:
         yield f"There is no MSEP. {record.why_unassessed}"
-    if data.n_groups or data.n_times:
-        yield "The ridge std err is the posterior's, which takes the rows to be independent."
-    elif _neighbours_are_alike(record):
+    if not (data.n_groups or data.n_times) and _neighbours_are_alike(record):
         yield (
             "Neighbouring residuals are correlated. If the rows are dependent, the MSEP and the "
             "tests are too optimistic: build the model with groups= or time=."

@@ -68,8 +68,8 @@ class RidgeResults:
         return estimates.errors(self._record.design, self._record.covariance)
 
     @cached_property
-    def _ols_table(self) -> tuple[Floats, Floats]:
-        return hypotheses.ols_table(self._record)
+    def _tests(self) -> hypotheses.Tests:
+        return hypotheses.param_tests(self._record)
 
     # The ridge estimates
 
@@ -438,7 +438,7 @@ class RidgeResults:
         """
         return Influence.of(self._record)
 
-    # Tests, from OLS
+    # Tests, from OLS or debiased
 
     @property
     def cov_type(self) -> str:
@@ -447,25 +447,25 @@ class RidgeResults:
 
     @property
     def tvalues(self) -> pd.Series:
-        """The t statistics of the OLS fit, which are not ``params / bse``."""
-        return self._labelled(hypotheses.t_values(self._ols_table))
+        """The t statistics behind `pvalues`, which are not ``params / bse``."""
+        return self._labelled(self._tests.tvalues)
 
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values of the OLS fit on the same design, not of the ridge estimates.
 
-        Ridge has no exact tests. They are NaN for what OLS cannot estimate; `summary` and
-        `t_test` say why.
+        With p >= n, or where OLS has under ten residual df, those of unpenalised terms are of
+        debiased estimates. They are NaN where there is no test; `summary` and `t_test` say why.
 
         Examples
         --------
         >>> round(float(results.pvalues["prec"]), 3)
         0.045
         """
-        return self._labelled(hypotheses.p_values(self._ols_table, self._record.ols_covariance.df))
+        return self._labelled(self._tests.pvalues)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Confidence intervals that hold their level. They are centred on the OLS estimates.
+        """Confidence intervals, centred on the OLS or debiased estimates that `pvalues` tests.
 
         See Also
         --------
@@ -476,11 +476,13 @@ class RidgeResults:
         >>> results.conf_int().loc["prec"].round(2).tolist()
         [0.04, 3.77]
         """
-        bounds = estimates.interval(*self._ols_table, self._record.ols_covariance.df, alpha)
-        return pd.DataFrame(bounds, self._names.view())
+        return pd.DataFrame(self._tests.interval(alpha), self._names.view())
 
     def t_test(self, r_matrix: Hypotheses) -> ContrastResults:
-        """Test each of some linear hypotheses, on the OLS fit.
+        """Test each of some linear hypotheses, on the OLS fit or by a debiased estimate.
+
+        A coefficient that has a p-value gets the same test here. Where OLS has too few rows, any
+        other single coefficient gets a debiased test, as does a contrast of unpenalised ones.
 
         Parameters
         ----------
@@ -494,7 +496,8 @@ class RidgeResults:
         Raises
         ------
         RidgeError
-            If OLS cannot make the test, as with p >= n. It says why.
+            If there is no such test, as for a contrast of penalised coefficients with p >= n. It
+            says why.
 
         Examples
         --------

@@ -141,7 +141,7 @@ class MultiResults(Mapping[str, RidgeResults]):
         right["Rows dropped"] = f"{first.data.incomplete + first.data.weightless:,}"
         left |= {} if first.why_unassessed else {"Splits": first.assessed.splits}
         header = ["Response", "k", "edf", "R-squared", msep_label(first), "Root MSEP"]
-        notes = list(model_notes(first))
+        notes = list(model_notes([self[row[0]]._record for row in rows], len(self)))
         notes += ["Only the rows that have every response are used."] * bool(first.data.incomplete)
         notes += [f"There is no MSEP. {first.why_unassessed}"] * bool(first.why_unassessed)
         if len(rows) < len(self):

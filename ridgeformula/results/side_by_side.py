@@ -102,10 +102,20 @@ def summary_table(
         kinds.setdefault(column.errors_are, []).append(name)
     which = [kind + f" for {', '.join(of)}" * (len(kinds) > 1) for kind, of in kinds.items()]
     notes.append(f"In parentheses: {'; '.join(which)}.")
-    if any(kind.startswith("posterior") for kind in kinds):
+    if any(kind.startswith("ridge") for kind in kinds):
         notes.append("A shrunken estimate over its standard error is not a test.")
+    if any(isinstance(fit, RidgeResults) and _has_debiased(fit) for _, fit in named):
+        notes.append(
+            "Shrinking the controls biases an unpenalized term that they predict. conf_int() "
+            "gives its debiased interval."
+        )
     table = TextTable(shown + footer, header, footer=len(footer), csv_rows=plain + footer)
     return Summary("", [table], notes)
+
+
+def _has_debiased(fit: RidgeResults) -> bool:
+    tests = fit._record.rows.debiased
+    return tests is not None and not np.isnan(tests.errors).all()
 
 
 def _named(fits: Any) -> list[tuple[str, Any]]:
@@ -126,7 +136,7 @@ def _named(fits: Any) -> list[tuple[str, Any]]:
 
 
 def _column(fit: Any) -> _Column:
-    from ridgeformula.results.overview import method_name
+    from ridgeformula.results.overview import kind_of_errors, method_name
 
     if not isinstance(fit, RidgeResults):
         return _statsmodels_column(fit)
@@ -141,8 +151,7 @@ def _column(fit: Any) -> _Column:
         "Root MSEP": np.nan if record.why_unassessed else fit.rmsep,
     }
     if fit.k:
-        dependent = record.data.n_groups or record.data.n_times
-        kind = "posterior standard errors" + " that take rows as independent" * bool(dependent)
+        kind = f"ridge standard errors, which {kind_of_errors(record)}"
         return _Column(fit.params, fit.bse, _terms(fit), facts, kind)
     errors = pd.Series(hypotheses.ols_table(record)[1], record.design.names)
     return _Column(fit.params, errors, _terms(fit), facts, _ols_errors(fit.cov_type))

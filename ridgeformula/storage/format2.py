@@ -22,6 +22,7 @@ def _fit(fit: Node, results: Node) -> Node:
     return fit | {
         "ridge": _estimate(fit["ridge"], fit["k"], results),
         "ols": _estimate(fit["ols"], 0.0, results),
+        "debiased": None,
         "assessment": fit["assessment"] | {"yardstick": 1.0},
     }
 

@@ -23,6 +23,7 @@ from ridgeformula.resampling.assessment import SavedAssessment
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.selection.base import Selection
 from ridgeformula.solvers.least_squares import LeastSquares
+from ridgeformula.storage.debiased import read_debiased
 from ridgeformula.storage.fields import POSITIVE, Field
 from ridgeformula.storage.spec import read_design
 
@@ -149,6 +150,7 @@ def _record(
             covariance=_covariance(errors, fit, {Posterior.name: Posterior}),
             ols=OLSFit(ols, _covariance(field["ols"]["covariance"], ols, _OF_OLS)),
             durbin_watson=field["durbin_watson"].number(0, nan=True),
+            debiased=read_debiased(field["debiased"], design, ols.penalty),
             smearing=smearing,
             extent=field["extent"].optional(_pair),
         ),

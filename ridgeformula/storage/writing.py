@@ -17,6 +17,7 @@ from ridgeformula.inference.sandwich import Sandwich
 from ridgeformula.record import Record
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.solvers.least_squares import LeastSquares
+from ridgeformula.storage.debiased import describe_debiased
 from ridgeformula.storage.spec import describe_design
 
 
@@ -102,6 +103,7 @@ def _fit(record: Record, numbers: dict[int, int]) -> dict[str, Any]:
         "response": {"mean": moments.y_mean[0], "variance": moments.y_variance[0]},
         "ridge": _estimate(record.fit, record.covariance, numbers),
         "ols": _estimate(*record.ols, numbers),
+        "debiased": describe_debiased(rows.debiased),
         "selection": {
             "method": str(chosen.method),
             "settings": str(chosen.settings),

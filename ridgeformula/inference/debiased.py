@@ -1,0 +1,236 @@
+"""Estimates and tests where OLS has none, or has under ten residual df.
+
+Shrinking the controls hands some of their effect to a treatment that they predict. So:
+
+1. Fit the treatment on the controls by ridge.
+2. Fit y on the treatment and that fit, both unpenalised, and on the penalised controls. Average
+   over k under its restricted likelihood.
+3. Do so at a few quantiles of the first fit's k. Average, and add the variance between them.
+
+No step needs a new decomposition. Let q be what the other unpenalised columns leave of the
+treatment, at length 1, and let ``Z = U D V'`` be what all of them leave of the controls. With b the
+controls' coefficients and g their products with q, ``q'y = effect + g'b + noise``. So the task is
+to estimate ``g'b`` from ``c = U'y``. Write ``g = V h + g_out`` and ``s = k / (d^2 + k)``. Step 1's
+coefficients are a multiple of ``V (s h) + g_out``, and step 2 leaves that direction of b unshrunk.
+
+It assumes that every confounder is among the controls, and enters linearly. Nothing here depends on
+the fit's own k or learnt penalties, which were chosen to predict y and may drop a confounder.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ridgeformula.core.arrays import EPS, Floats, Ints, inverse, squares, unit_rows
+from ridgeformula.core.criteria import reml, restricted_deviance
+from ridgeformula.core.factor import CovarianceFactor
+from ridgeformula.core.leverage import group_shifts
+from ridgeformula.core.penalty import Penalty
+from ridgeformula.core.problem import Problem
+from ridgeformula.core.spectrum import Spectrum
+from ridgeformula.design.spec import DesignSpec
+from ridgeformula.inference.jackknife import Units, jackknife
+
+ENOUGH_DF = 10  # from here on, OLS's t quantile is within 14% of the normal one
+_QUANTILES = (np.arange(5) + 0.5) / 5  # of the first fit's k: the middles of equal shares
+_REACH = 7.0  # of the grid of log k beyond the d^2: a thousandth of the prior lies further out
+_STEP_TIMES_ROOT_AXES, _LONGEST_STEP = 2.0, 0.5  # log k has an sd of at least sqrt(2 / axes)
+_ROUNDING = 1e-12  # a share of a squared length that counts as none
+_RESTS_ON = 1e-9  # an estimate with a larger share in what one unit alone determines has no error
+
+
+@dataclass(frozen=True)
+class Debiased:
+    """Estimates of some linear functions of the params; NaN for one that has no such test."""
+
+    estimates: Floats
+    errors: Floats
+    df: float
+    unit: str | None  # what the jackknife left out; None if rows are independent and alike
+
+
+def is_needed(problem: Problem) -> bool:
+    """Whether there are controls to shrink, and OLS has too few rows for them."""
+    few = problem.spectrum.ols_df < ENOUGH_DF or _is_wide(problem)
+    return few and len(problem.spectrum.d) > 0
+
+
+def _is_wide(problem: Problem) -> bool:
+    return len(problem.penalty.unpenalized) + len(problem.penalty.penalized) >= problem.nobs
+
+
+def unpenalized_params(design: DesignSpec, penalty: Penalty) -> Ints:
+    """The positions of the params of unpenalised terms, other than the intercept."""
+    penalized = (penalty.ratio > 0).astype(float)
+    if penalty.recoding is not None:
+        penalized = abs(penalty.recoding) @ penalized
+    free = np.zeros(len(design.names), bool)
+    free[design.others] = penalized[1:] == 0
+    if design.anchor is not None:  # in a fully coded factor, it goes with the other levels
+        free[design.anchor] = free[design.constant != 0].any()
+    return np.flatnonzero(free)
+
+
+def of_unpenalized(problem: Problem, design: DesignSpec, cov_type: str) -> Debiased:
+    """Of each of `unpenalized_params`."""
+    at = unpenalized_params(design, problem.penalty)
+    if not len(at):
+        return Debiased(np.zeros(0), np.zeros(0), 0.0, None)
+    return of_functions(problem, design, unit_rows(at, len(design.names)), cov_type)
+
+
+def of_functions(
+    problem: Problem, design: DesignSpec, functions: Floats, cov_type: str
+) -> Debiased:
+    """Of ``functions @ params``, which involve no penalised coefficient."""
+    if (penalty := _as_given(problem)) is not problem.penalty:
+        problem = problem.under(penalty)
+    return _debias(problem, design.to_rows(functions, penalty.origin), cov_type)
+
+
+def of_coefficient(
+    problem: Problem, design: DesignSpec, function: Floats, cov_type: str
+) -> Debiased:
+    """Of a multiple (1, params) of any one coefficient, once its penalty is lifted."""
+    penalty = _freed(_as_given(problem), np.append(0.0, function[0, design.others]))
+    return _debias(problem.under(penalty), design.to_rows(function, penalty.origin), cov_type)
+
+
+def _as_given(problem: Problem) -> Penalty:
+    """The model's penalty, without what was learnt from y."""
+    if np.array_equal(problem.penalty.ratio, problem.spec.ratio):
+        return problem.penalty
+    return replace(problem.penalty, ratio=problem.spec.ratio, blocks={})
+
+
+def _freed(penalty: Penalty, row: Floats) -> Penalty:
+    """With no penalty on ``row @ coefficients``, and the same on all that is orthogonal to it."""
+    direction = penalty.apply(row[None])[1][0]
+    touched = np.flatnonzero(direction)
+    columns, ratio = penalty.penalized[touched], penalty.ratio.copy()
+    ratio[columns[:1]] = 0.0
+    if len(columns) < 2:
+        return replace(penalty, ratio=ratio)
+    from scipy.sparse import eye_array
+
+    # A level of a factor is spread over several contrasts. Turn them until it is the first.
+    rotation = np.linalg.qr(direction[touched, None], mode="complete")[0]
+    units, turn = penalty.units[touched], eye_array(len(ratio), format="lil")
+    turn[np.ix_(columns, columns)] = rotation * units / units[:, None]
+    return replace(penalty, ratio=ratio, recoding=penalty.recoding @ turn.tocsr())
+
+
+class _Grid(NamedTuple):
+    """The values of k that both fits average over."""
+
+    ks: Floats
+    shrinkage: Floats  # (ks, axes)
+    gains: Floats  # ``d / (d^2 + k)``
+    log_det: Floats  # of ``I + Z Z' / k``
+    prior: Floats  # flat in edf
+
+    @classmethod
+    def of(cls, spectrum: Spectrum) -> _Grid:
+        d = spectrum.d
+        step = min(_STEP_TIMES_ROOT_AXES / len(d) ** 0.5, _LONGEST_STEP)
+        ks = np.exp(np.arange(2 * np.log(d[-1]) - _REACH, 2 * np.log(d[0]) + _REACH, step))
+        s, gains = spectrum.shrinkage(ks), d / (d**2 + ks[:, None])
+        return cls(ks, s, gains, -np.log(s).sum(axis=1), (s * (1 - s)).sum(axis=1))
+
+    def posterior(self, deviance: Floats) -> Floats:
+        """The weights (..., ks) that go with minus twice a log likelihood."""
+        weights = self.prior * np.exp((deviance.min(axis=-1, keepdims=True) - deviance) / 2)
+        return weights / weights.sum(axis=-1, keepdims=True)
+
+
+class _Bias(NamedTuple):
+    """The estimate ``weights @ c`` of g'b."""
+
+    weights: Floats
+    within: float  # the variance of ``q'y`` less that estimate, at given penalties
+    between: float  # and what their uncertainty adds
+
+
+def _bias(spectrum: Spectrum, grid: _Grid, h: Floats, outside: float) -> _Bias:
+    """The three steps. `outside` is ``||g_out||^2``."""
+    s, c, df = grid.shrinkage, spectrum.c, spectrum.df_total - 1
+    plain_variance = 1 + (outside + s @ h**2) / grid.ks  # with no first fit, over the error's
+
+    # Step 1. q's penalised RSS is 1 / plain_variance. If the controls span q, the residual df come
+    # from rows that repeat each other, and say nothing of how well they predict it.
+    count = len(c) if outside else spectrum.df_total
+    shares = grid.posterior(grid.log_det - count * np.log(plain_variance))
+    first_ks = np.exp(np.interp(_QUANTILES, shares.cumsum() - shares / 2, np.log(grid.ks)))
+    direction = spectrum.shrinkage(first_ks) * h  # (quantiles, axes)
+
+    # Step 2 is weighted least squares of c on x, with the weights s. Arrays are (quantiles, ks).
+    x = spectrum.d * direction
+    xx, xc, cc = x**2 @ s.T, (x * c) @ s.T, spectrum.sum_of_squares(s)
+    slope = xc * inverse(xx)
+    missed = outside + (h * direction) @ s.T  # by ridge, of g'b for each unit of that slope
+    rss = np.maximum(cc - slope * xc, EPS * cc)
+    biases = grid.gains @ (h * c) + missed * slope
+    variances = rss / df * (plain_variance + missed**2 * inverse(xx))
+
+    # Step 3
+    log_det = grid.log_det + np.log(np.where(xx > 0, xx, 1.0))
+    shares = grid.posterior(restricted_deviance(df, rss, log_det)) / len(_QUANTILES)
+    weights = h * (shares.sum(axis=0) @ grid.gains)
+    weights += (x * ((shares * missed * inverse(xx)) @ s)).sum(axis=0)
+    between = (shares * (biases - weights @ c) ** 2).sum()
+    return _Bias(weights, float((shares * variances).sum()), float(between))
+
+
+def _debias(problem: Problem, rows: Floats, cov_type: str) -> Debiased:
+    """Of ``rows @ coefficients``, for rows as `CovarianceFactor` takes them."""
+    spectrum, axes, units = problem.spectrum, problem.spectrum.axes, Units.of(problem.source)
+    estimates, within, between = np.full((3, len(rows)), np.nan)
+    df = float(spectrum.df_total - 1)
+    no_residuals = not len(spectrum.d) or df < 1 or not (spectrum.c.any() or spectrum.ols_rss)
+    if no_residuals or (cov_type == "HAC" and not units):
+        return Debiased(estimates, within, 0.0, None)
+
+    on_base, rest = axes.locate(*problem.penalty.apply(rows))
+    on_axes, beyond = axes.split(rest, True)
+    assert beyond is not None
+    lengths, outside = np.sqrt(squares(on_base)), squares(beyond)
+    outside[outside <= _ROUNDING * (squares(rest) + lengths**2 * spectrum.d[-1] ** 2)] = 0.0
+    # OLS cannot estimate what has a part outside. Among few columns that is for collinearity, which
+    # no shrinking cures. What OLS can estimate on enough df is left to it.
+    wanted = np.where(outside > 0, _is_wide(problem), spectrum.ols_df < ENOUGH_DF)
+    wanted &= (lengths > 0) & (squares(on_axes) >= _ROUNDING * outside)
+    if (factor := CovarianceFactor(problem.penalty, axes, np.inf)).unpenalized_singular:
+        wanted &= ~np.isnan(factor.variance(rows))
+
+    grid, m = _Grid.of(spectrum), spectrum.n_unpenalized
+    weights = np.hstack([on_base, np.zeros_like(on_axes)])  # of y's coordinates in each estimate
+    for at in np.flatnonzero(wanted):
+        length = lengths[at]
+        bias = _bias(spectrum, grid, -on_axes[at] / length, outside[at] / length**2)
+        weights[at, m:] = -length * bias.weights
+        within[at], between[at] = length**2 * bias.within, length**2 * bias.between
+    estimates = weights @ np.append(spectrum.base_y, spectrum.c) + rows[:, 0] * spectrum.baseline
+
+    unit = None
+    if cov_type != "nonrobust":
+        k = float(np.exp(grid.posterior(reml(spectrum, grid.shrinkage)) @ np.log(grid.ks)))
+        if cov_type == "HC3" or units is None:
+            unit, (spread, lost) = "row", problem.rotated.total(partial(_by_row, spectrum, k))
+        else:
+            unit, (spread, lost) = units.name, jackknife(problem.rotated, units, k)
+            df = min(df, units.number - 1.0)
+        # The jackknife sees dependence but may miss bias that all units share, so it only widens.
+        within = np.maximum(within, np.vecdot(weights @ spread, weights))
+        within[np.vecdot(on_base @ lost[:m, :m], on_base) > _RESTS_ON * lengths**2] = np.nan
+    errors = np.sqrt(within + between)
+    return Debiased(np.where(np.isnan(errors), np.nan, estimates), errors, df, unit)
+
+
+def _by_row(spectrum: Spectrum, k: float, rows: Floats) -> Floats:
+    """As `jackknife`, with each of these rotated rows as a unit."""
+    shifts, lost = group_shifts(rows[:, None], spectrum, k)
+    return np.array([shifts.T @ shifts, lost @ lost.T])
