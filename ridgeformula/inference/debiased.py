@@ -12,6 +12,7 @@ treatment, at length 1, and let ``Z = U D V'`` be what all of them leave of the 
 controls' coefficients and g their products with q, ``q'y = effect + g'b + noise``. So the task is
 to estimate ``g'b`` from ``c = U'y``. Write ``g = V h + g_out`` and ``s = k / (d^2 + k)``. Step 1's
 coefficients are a multiple of ``V (s h) + g_out``, and step 2 leaves that direction of b unshrunk.
+A second treatment's confounders would bias the first, so their direction is left unshrunk too.
 
 It assumes that every confounder is among the controls, and enters linearly. Nothing here depends on
 the fit's own k or learnt penalties, which were chosen to predict y and may drop a confounder.
@@ -25,7 +26,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgeformula.core.arrays import EPS, Floats, Ints, inverse, squares, unit_rows
+from ridgeformula.core.arrays import EPS, Floats, Ints, squares, unit_rows
 from ridgeformula.core.criteria import reml, restricted_deviance
 from ridgeformula.core.factor import CovarianceFactor
 from ridgeformula.core.leverage import group_shifts
@@ -39,6 +40,9 @@ ENOUGH_DF = 10  # from here on, OLS's t quantile is within 14% of the normal one
 _QUANTILES = (np.arange(5) + 0.5) / 5  # of the first fit's k: the middles of equal shares
 _REACH = 7.0  # of the grid of log k beyond the d^2: a thousandth of the prior lies further out
 _STEP_TIMES_ROOT_AXES, _LONGEST_STEP = 2.0, 0.5  # log k has an sd of at least sqrt(2 / axes)
+# The fit of each further treatment costs a df and widens the interval, and a model may have hundreds
+# of unpenalised columns. So only the few that the controls overlap most get one.
+_MOST_FITS, _DF_PER_FIT = 5, 5
 _ROUNDING = 1e-12  # a share of a squared length that counts as none
 _RESTS_ON = 1e-9  # an estimate with a larger share in what one unit alone determines has no error
 
@@ -155,42 +159,68 @@ class _Bias(NamedTuple):
     between: float  # and what their uncertainty adds
 
 
-def _bias(spectrum: Spectrum, grid: _Grid, h: Floats, outside: float) -> _Bias:
-    """The three steps. `outside` is ``||g_out||^2``."""
-    s, c, df = grid.shrinkage, spectrum.c, spectrum.df_total - 1
-    plain_variance = 1 + (outside + s @ h**2) / grid.ks  # with no first fit, over the error's
+def _bias(spectrum: Spectrum, grid: _Grid, hs: Floats, outsides: Floats) -> _Bias:
+    """The three steps. `hs` holds h, then its like for each other treatment, and `outsides` the
+    products of their ``g_out`` with this one's."""
+    s, c, h, df = grid.shrinkage, spectrum.c, hs[0], spectrum.df_total - len(hs)
+    plain_variance = 1 + (outsides[0] + s @ h**2) / grid.ks  # with no first fit, over the error's
 
     # Step 1. q's penalised RSS is 1 / plain_variance. If the controls span q, the residual df come
     # from rows that repeat each other, and say nothing of how well they predict it.
-    count = len(c) if outside else spectrum.df_total
+    count = len(c) if outsides[0] else spectrum.df_total
     shares = grid.posterior(grid.log_det - count * np.log(plain_variance))
     first_ks = np.exp(np.interp(_QUANTILES, shares.cumsum() - shares / 2, np.log(grid.ks)))
-    direction = spectrum.shrinkage(first_ks) * h  # (quantiles, axes)
+    directions = spectrum.shrinkage(first_ks)[:, None] * hs  # (quantiles, treatments, axes)
 
-    # Step 2 is weighted least squares of c on x, with the weights s. Arrays are (quantiles, ks).
-    x = spectrum.d * direction
-    xx, xc, cc = x**2 @ s.T, (x * c) @ s.T, spectrum.sum_of_squares(s)
-    slope = xc * inverse(xx)
-    missed = outside + (h * direction) @ s.T  # by ridge, of g'b for each unit of that slope
-    rss = np.maximum(cc - slope * xc, EPS * cc)
-    biases = grid.gains @ (h * c) + missed * slope
-    variances = rss / df * (plain_variance + missed**2 * inverse(xx))
+    # Step 2 is weighted least squares of c on x, with the weights s.
+    def weighted_sums(values: Floats) -> Floats:
+        """From (quantiles, ..., axes) to (quantiles, ks, ...)."""
+        sums = values.reshape(-1, len(c)) @ s.T
+        return np.moveaxis(sums.reshape(*values.shape[:-1], -1), -1, 1)
+
+    x = spectrum.d * directions
+    xx, xc = weighted_sums(x[:, :, None] * x[:, None]), weighted_sums(x * c)
+    # A treatment that is balanced over the controls has x = 0, and nothing to remove.
+    xx += np.eye(len(hs)) * np.where(xx == 0, 1.0, EPS * xx)
+    missed = outsides + weighted_sums(h * directions)  # by ridge, of g'b for each unit of a slope
+    slopes, levers = np.moveaxis(np.linalg.solve(xx, np.stack([xc, missed], axis=-1)), -1, 0)
+    cc = spectrum.sum_of_squares(s)
+    rss = np.maximum(cc - np.vecdot(slopes, xc), EPS * cc)
+    biases = grid.gains @ (h * c) + np.vecdot(missed, slopes)
+    variances = rss / df * (plain_variance + np.vecdot(missed, levers))
 
     # Step 3
-    log_det = grid.log_det + np.log(np.where(xx > 0, xx, 1.0))
+    log_det = grid.log_det + np.linalg.slogdet(xx)[1]
     shares = grid.posterior(restricted_deviance(df, rss, log_det)) / len(_QUANTILES)
     weights = h * (shares.sum(axis=0) @ grid.gains)
-    weights += (x * ((shares * missed * inverse(xx)) @ s)).sum(axis=0)
+    weights += (x * ((shares[..., None] * levers).mT @ s)).sum(axis=(0, 1))
     between = (shares * (biases - weights @ c) ** 2).sum()
     return _Bias(weights, float((shares * variances).sum()), float(between))
+
+
+def _confounded_axes(problem: Problem) -> tuple[Floats, Floats, Floats]:
+    """The combinations of unpenalised axes that overlap the controls most, with h and ``g_out``."""
+    spectrum, axes = problem.spectrum, problem.spectrum.axes
+    centring = np.eye(spectrum.n_unpenalized)
+    if problem.penalty.intercept:  # its overlap tells only where the columns are measured from
+        ones = axes.unpenalized.project(problem.rows.x[:, :1])
+        centring -= ones @ ones.T / (ones.T @ ones)
+    overlap = centring @ axes.overlap
+    u, sizes, _ = np.linalg.svd(axes.split(overlap, False)[0], full_matrices=False)
+    most = min(_MOST_FITS, max(spectrum.df_total // _DF_PER_FIT, 1))
+    leading = u[:, sizes**2 > _ROUNDING * spectrum.d[0] ** 2][:, :most].T
+    hs, beyond = axes.split(leading @ overlap, True)
+    assert beyond is not None
+    return leading, hs, beyond
 
 
 def _debias(problem: Problem, rows: Floats, cov_type: str) -> Debiased:
     """Of ``rows @ coefficients``, for rows as `CovarianceFactor` takes them."""
     spectrum, axes, units = problem.spectrum, problem.spectrum.axes, Units.of(problem.source)
     estimates, within, between = np.full((3, len(rows)), np.nan)
-    df = float(spectrum.df_total - 1)
-    no_residuals = not len(spectrum.d) or df < 1 or not (spectrum.c.any() or spectrum.ols_rss)
+    no_residuals = (
+        not len(spectrum.d) or spectrum.df_total < 2 or not (spectrum.c.any() or spectrum.ols_rss)
+    )
     if no_residuals or (cov_type == "HAC" and not units):
         return Debiased(estimates, within, 0.0, None)
 
@@ -208,9 +238,14 @@ def _debias(problem: Problem, rows: Floats, cov_type: str) -> Debiased:
 
     grid, m = _Grid.of(spectrum), spectrum.n_unpenalized
     weights = np.hstack([on_base, np.zeros_like(on_axes)])  # of y's coordinates in each estimate
+    leading, leading_hs, leading_beyond = _confounded_axes(problem)
+    df = float(spectrum.df_total - max(len(leading), 1))
     for at in np.flatnonzero(wanted):
         length = lengths[at]
-        bias = _bias(spectrum, grid, -on_axes[at] / length, outside[at] / length**2)
+        others = np.linalg.qr(leading @ on_base[at, :, None], mode="complete")[0][:, 1:].T
+        hs = np.vstack([-on_axes[at] / length, others @ leading_hs])
+        shared = others @ (leading_beyond @ -beyond[at]) * (outside[at] > 0)
+        bias = _bias(spectrum, grid, hs, np.append(outside[at] / length, shared) / length)
         weights[at, m:] = -length * bias.weights
         within[at], between[at] = length**2 * bias.within, length**2 * bias.between
     estimates = weights @ np.append(spectrum.base_y, spectrum.c) + rows[:, 0] * spectrum.baseline

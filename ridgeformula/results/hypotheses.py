@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ridgeformula.inference.debiased import Debiased
 from ridgeformula.core.arrays import Bools, Floats, Ints, inverse, squares, unit_rows
 from ridgeformula.errors import RidgeError
 from ridgeformula.formula.constraints import parse_constraints
 from ridgeformula.inference import debiased
+from ridgeformula.inference.debiased import Debiased
 from ridgeformula.inference.sandwich import Sandwich
 from ridgeformula.record import Record, Training
 from ridgeformula.results import estimates

@@ -144,7 +144,7 @@ def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable,
             notes.append(hypotheses.why_not_debiased(record))
         if untested.all() or tests.source == "Debiased":
             notes.append(
-                "With the training rows, t_test() gives any one coefficient a debiased test."
+                "t_test() gives any one coefficient a debiased test, unless the results were loaded."
             )
     p_at = header.index("P>|t|") - 1 if "P>|t|" in header else None
     cells = [
@@ -169,11 +169,13 @@ def kind_of_errors(record: Record) -> str:
         aims.append("the groups" if data.n_groups else "dependence over time")
     if fit.k and not _k_was_given(record):
         aims.append("the choice of k")
+    elif fit.k and (record.individual or fit.penalty.blocks):
+        aims.append("the learnt penalties")
     return f"allow for {', '.join(aims[:-1])}{' and ' * (len(aims) > 1)}{aims[-1]}"
 
 
 def _k_was_given(record: Record) -> bool:
-    return record.selection.method.startswith("fixed")
+    return record.selection.method in ("fixed k", "fixed edf", "OLS")
 
 
 def _test_notes(record: Record, tests: hypotheses.Tests, shown: Ints) -> Iterator[str]:
@@ -188,8 +190,8 @@ def _test_notes(record: Record, tests: hypotheses.Tests, shown: Ints) -> Iterato
         errors = f"with the jackknife by {found.unit}" if found.unit else "for independent rows"
         yield (
             f"OLS has too few residual df, so the tests and intervals of {names} are debiased, "
-            f"{errors}, on {found.df:g} df. Quote those: the ridge coef and std err ignore "
-            "confounding. They assume that every confounder is in the model, and acts linearly."
+            f"{errors}, on {found.df:g} df. Quote these, as the ridge columns ignore confounding. "
+            "They assume that every confounder is in the model and acts linearly."
         )
     yield from of_ols
 
