@@ -12,7 +12,8 @@ treatment, at length 1, and let ``Z = U D V'`` be what all of them leave of the 
 controls' coefficients and g their products with q, ``q'y = effect + g'b + noise``. So the task is
 to estimate ``g'b`` from ``c = U'y``. Write ``g = V h + g_out`` and ``s = k / (d^2 + k)``. Step 1's
 coefficients are a multiple of ``V (s h) + g_out``, and step 2 leaves that direction of b unshrunk.
-A second treatment's confounders would bias the first, so their direction is left unshrunk too.
+One treatment's confounders bias the others too, so with several, step 1 fits each of the
+orthogonal combinations of them that the controls overlap most, and then what is left of q.
 
 It assumes that every confounder is among the controls, and enters linearly. Nothing here depends on
 the fit's own k or learnt penalties, which were chosen to predict y and may drop a confounder.
@@ -40,9 +41,9 @@ ENOUGH_DF = 10  # from here on, OLS's t quantile is within 14% of the normal one
 _QUANTILES = (np.arange(5) + 0.5) / 5  # of the first fit's k: the middles of equal shares
 _REACH = 7.0  # of the grid of log k beyond the d^2: a thousandth of the prior lies further out
 _STEP_TIMES_ROOT_AXES, _LONGEST_STEP = 2.0, 0.5  # log k has an sd of at least sqrt(2 / axes)
-# The fit of each further treatment costs a df and widens the interval, and a model may have hundreds
-# of unpenalised columns. So only the few that the controls overlap most get one.
-_MOST_FITS, _DF_PER_FIT = 5, 5
+# Each first fit costs a df and widens the interval, and a model may have hundreds of unpenalised
+# columns. So few combinations of them get one.
+_MOST_FITS, _DF_PER_FIT = 4, 5
 _ROUNDING = 1e-12  # a share of a squared length that counts as none
 _RESTS_ON = 1e-9  # an estimate with a larger share in what one unit alone determines has no error
 
@@ -151,6 +152,24 @@ class _Grid(NamedTuple):
         return weights / weights.sum(axis=-1, keepdims=True)
 
 
+class _FirstFit(NamedTuple):
+    """Step 1's coefficients, up to a multiple."""
+
+    on_axes: Floats  # ``s h``: (quantiles, axes)
+    beyond: Floats  # ``g_out``
+
+    @classmethod
+    def of(cls, spectrum: Spectrum, grid: _Grid, h: Floats, beyond: Floats) -> _FirstFit:
+        outside = squares(beyond)
+        rss = 1 / (1 + (outside + grid.shrinkage @ h**2) / grid.ks)  # q's, with its penalty
+        # If the controls span q, any residual df come from rows that repeat each other, and say
+        # nothing of how well they predict it.
+        count = len(h) if outside > _ROUNDING * squares(h) else spectrum.df_total
+        shares = grid.posterior(grid.log_det + count * np.log(rss))
+        ks = np.exp(np.interp(_QUANTILES, shares.cumsum() - shares / 2, np.log(grid.ks)))
+        return cls(spectrum.shrinkage(ks) * h, beyond)
+
+
 class _Bias(NamedTuple):
     """The estimate ``weights @ c`` of g'b."""
 
@@ -159,29 +178,25 @@ class _Bias(NamedTuple):
     between: float  # and what their uncertainty adds
 
 
-def _bias(spectrum: Spectrum, grid: _Grid, hs: Floats, outsides: Floats) -> _Bias:
-    """The three steps. `hs` holds h, then its like for each other treatment, and `outsides` the
-    products of their ``g_out`` with this one's."""
-    s, c, h, df = grid.shrinkage, spectrum.c, hs[0], spectrum.df_total - len(hs)
-    plain_variance = 1 + (outsides[0] + s @ h**2) / grid.ks  # with no first fit, over the error's
-
-    # Step 1. q's penalised RSS is 1 / plain_variance. If the controls span q, the residual df come
-    # from rows that repeat each other, and say nothing of how well they predict it.
-    count = len(c) if outsides[0] else spectrum.df_total
-    shares = grid.posterior(grid.log_det - count * np.log(plain_variance))
-    first_ks = np.exp(np.interp(_QUANTILES, shares.cumsum() - shares / 2, np.log(grid.ks)))
-    directions = spectrum.shrinkage(first_ks)[:, None] * hs  # (quantiles, treatments, axes)
+def _bias(
+    spectrum: Spectrum, grid: _Grid, h: Floats, beyond: Floats, fits: list[_FirstFit]
+) -> _Bias:
+    """Steps 2 and 3. `beyond` is ``g_out``."""
+    s, c, df = grid.shrinkage, spectrum.c, spectrum.df_total - len(fits)
+    plain_variance = 1 + (squares(beyond) + s @ h**2) / grid.ks  # with no first fit
+    directions = np.reshape([fit.on_axes for fit in fits], (len(fits), len(_QUANTILES), len(c)))
+    directions = directions.swapaxes(0, 1)
+    outsides = np.array([fit.beyond @ beyond for fit in fits])
 
     # Step 2 is weighted least squares of c on x, with the weights s.
     def weighted_sums(values: Floats) -> Floats:
         """From (quantiles, ..., axes) to (quantiles, ks, ...)."""
         sums = values.reshape(-1, len(c)) @ s.T
-        return np.moveaxis(sums.reshape(*values.shape[:-1], -1), -1, 1)
+        return np.moveaxis(sums.reshape(*values.shape[:-1], len(s)), -1, 1)
 
     x = spectrum.d * directions
     xx, xc = weighted_sums(x[:, :, None] * x[:, None]), weighted_sums(x * c)
-    # A treatment that is balanced over the controls has x = 0, and nothing to remove.
-    xx += np.eye(len(hs)) * np.where(xx == 0, 1.0, EPS * xx)
+    xx += np.eye(len(fits)) * EPS * xx  # two fits may be parallel
     missed = outsides + weighted_sums(h * directions)  # by ridge, of g'b for each unit of a slope
     slopes, levers = np.moveaxis(np.linalg.solve(xx, np.stack([xc, missed], axis=-1)), -1, 0)
     cc = spectrum.sum_of_squares(s)
@@ -219,7 +234,7 @@ def _debias(problem: Problem, rows: Floats, cov_type: str) -> Debiased:
     spectrum, axes, units = problem.spectrum, problem.spectrum.axes, Units.of(problem.source)
     estimates, within, between = np.full((3, len(rows)), np.nan)
     no_residuals = (
-        not len(spectrum.d) or spectrum.df_total < 2 or not (spectrum.c.any() or spectrum.ols_rss)
+        not len(spectrum.d) or spectrum.df_total < 3 or not (spectrum.c.any() or spectrum.ols_rss)
     )
     if no_residuals or (cov_type == "HAC" and not units):
         return Debiased(estimates, within, 0.0, None)
@@ -239,13 +254,23 @@ def _debias(problem: Problem, rows: Floats, cov_type: str) -> Debiased:
     grid, m = _Grid.of(spectrum), spectrum.n_unpenalized
     weights = np.hstack([on_base, np.zeros_like(on_axes)])  # of y's coordinates in each estimate
     leading, leading_hs, leading_beyond = _confounded_axes(problem)
-    df = float(spectrum.df_total - max(len(leading), 1))
+    shared = [
+        _FirstFit.of(spectrum, grid, *each) for each in zip(leading_hs, leading_beyond, strict=True)
+    ]
+    df = float(spectrum.df_total - len(shared))
     for at in np.flatnonzero(wanted):
-        length = lengths[at]
-        others = np.linalg.qr(leading @ on_base[at, :, None], mode="complete")[0][:, 1:].T
-        hs = np.vstack([-on_axes[at] / length, others @ leading_hs])
-        shared = others @ (leading_beyond @ -beyond[at]) * (outside[at] > 0)
-        bias = _bias(spectrum, grid, hs, np.append(outside[at] / length, shared) / length)
+        length, fits = lengths[at], shared
+        h, g_out, along = (
+            -on_axes[at] / length,
+            -beyond[at] / length,
+            leading @ on_base[at] / length,
+        )
+        left, left_h = 1 - squares(along), h - along @ leading_hs
+        overlaps = left > _ROUNDING and squares(left_h) > _ROUNDING * spectrum.d[0] ** 2
+        if overlaps and len(shared) < len(h):
+            parts = left_h / left**0.5, (g_out - along @ leading_beyond) / left**0.5
+            fits = [*shared, _FirstFit.of(spectrum, grid, *parts)]
+        bias, df = _bias(spectrum, grid, h, g_out, fits), min(df, spectrum.df_total - len(fits))
         weights[at, m:] = -length * bias.weights
         within[at], between[at] = length**2 * bias.within, length**2 * bias.between
     estimates = weights @ np.append(spectrum.base_y, spectrum.c) + rows[:, 0] * spectrum.baseline
@@ -262,7 +287,7 @@ def _debias(problem: Problem, rows: Floats, cov_type: str) -> Debiased:
         within = np.maximum(within, np.vecdot(weights @ spread, weights))
         within[np.vecdot(on_base @ lost[:m, :m], on_base) > _RESTS_ON * lengths**2] = np.nan
     errors = np.sqrt(within + between)
-    return Debiased(np.where(np.isnan(errors), np.nan, estimates), errors, df, unit)
+    return Debiased(np.where(np.isnan(errors), np.nan, estimates), errors, float(df), unit)
 
 
 def _by_row(spectrum: Spectrum, k: float, rows: Floats) -> Floats:

@@ -144,7 +144,7 @@ def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable,
             notes.append(hypotheses.why_not_debiased(record))
         if untested.all() or tests.source == "Debiased":
             notes.append(
-                "t_test() gives any one coefficient a debiased test, unless the results were loaded."
+                "t_test() gives any one coefficient a debiased test, from the training rows."
             )
     p_at = header.index("P>|t|") - 1 if "P>|t|" in header else None
     cells = [

@@ -173,7 +173,8 @@ def test_reports_say_where_each_column_comes_from():
     assert "mgcv's, for a given k and independent rows" in words(model_of(table()).fit(k=3))
     assert "by row" in words(model_of(table()).fit(cov_type="HC3"))
     assert "debiased interval" in " ".join(str(summary_table(results)).split())
-    assert "Debiased, 95% confidence" in results.plot_coefficients().get_legend_handles_labels()[1]
+    plot = results.plot_coefficients(kind="largest")
+    assert "Debiased, 95% confidence" in plot.get_legend_handles_labels()[1]
 
 
 def test_a_note_on_one_response_names_it():
