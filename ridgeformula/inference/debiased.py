@@ -70,11 +70,8 @@ def _is_wide(problem: Problem) -> bool:
 
 def unpenalized_params(design: DesignSpec, penalty: Penalty) -> Ints:
     """The positions of the params of unpenalised terms, other than the intercept."""
-    penalized = (penalty.ratio > 0).astype(float)
-    if penalty.recoding is not None:
-        penalized = abs(penalty.recoding) @ penalized
     free = np.zeros(len(design.names), bool)
-    free[design.others] = penalized[1:] == 0
+    free[design.others] = penalty.ratio[1:] == 0
     if design.anchor is not None:  # in a fully coded factor, it goes with the other levels
         free[design.anchor] = free[design.constant != 0].any()
     return np.flatnonzero(free)
@@ -91,18 +88,23 @@ def of_unpenalized(problem: Problem, design: DesignSpec, cov_type: str) -> Debia
 def of_functions(
     problem: Problem, design: DesignSpec, functions: Floats, cov_type: str
 ) -> Debiased:
-    """Of ``functions @ params``, which involve no penalised coefficient."""
-    if (penalty := _as_given(problem)) is not problem.penalty:
-        problem = problem.under(penalty)
-    return _debias(problem, design.to_rows(functions, penalty.origin), cov_type)
-
-
-def of_coefficient(
-    problem: Problem, design: DesignSpec, function: Floats, cov_type: str
-) -> Debiased:
-    """Of a multiple (1, params) of any one coefficient, once its penalty is lifted."""
-    penalty = _freed(_as_given(problem), np.append(0.0, function[0, design.others]))
-    return _debias(problem.under(penalty), design.to_rows(function, penalty.origin), cov_type)
+    """Of ``functions @ params``. A penalty on one of them is lifted for its own test."""
+    penalty = _as_given(problem)
+    rows = design.to_rows(functions, penalty.origin)
+    directions = penalty.apply(np.insert(functions[:, design.others], 0, 0.0, axis=1))[1]
+    penalized = np.abs(directions).max(axis=1, initial=0.0) > 0
+    # The others share one decomposition, which is the fit's own unless that learnt its penalties.
+    jobs = [(np.flatnonzero(~penalized), penalty)] * (not penalized.all())
+    jobs += [(np.array([at]), _freed(penalty, directions[at])) for at in np.flatnonzero(penalized)]
+    estimates, errors = np.empty((2, len(rows)))
+    df, unit = np.inf, None
+    for at, own in jobs:
+        found = _debias(
+            problem if own is problem.penalty else problem.under(own), rows[at], cov_type
+        )
+        estimates[at], errors[at] = found.estimates, found.errors
+        df, unit = min(df, found.df or df), found.unit or unit
+    return Debiased(estimates, errors, df if df < np.inf else 0.0, unit)
 
 
 def _as_given(problem: Problem) -> Penalty:
@@ -112,12 +114,11 @@ def _as_given(problem: Problem) -> Penalty:
     return replace(problem.penalty, ratio=problem.spec.ratio, blocks={})
 
 
-def _freed(penalty: Penalty, row: Floats) -> Penalty:
-    """With no penalty on ``row @ coefficients``, and the same on all that is orthogonal to it."""
-    direction = penalty.apply(row[None])[1][0]
+def _freed(penalty: Penalty, direction: Floats) -> Penalty:
+    """With no penalty on one direction of the scaled coefficients, and the same on the others."""
     touched = np.flatnonzero(direction)
     columns, ratio = penalty.penalized[touched], penalty.ratio.copy()
-    ratio[columns[:1]] = 0.0
+    ratio[columns[0]] = 0.0
     if len(columns) < 2:
         return replace(penalty, ratio=ratio)
     from scipy.sparse import eye_array
@@ -126,6 +127,7 @@ def _freed(penalty: Penalty, row: Floats) -> Penalty:
     rotation = np.linalg.qr(direction[touched, None], mode="complete")[0]
     units, turn = penalty.units[touched], eye_array(len(ratio), format="lil")
     turn[np.ix_(columns, columns)] = rotation * units / units[:, None]
+    assert penalty.recoding is not None
     return replace(penalty, ratio=ratio, recoding=penalty.recoding @ turn.tocsr())
 
 

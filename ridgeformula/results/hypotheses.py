@@ -180,8 +180,9 @@ def _debias(record: Record, function: Floats, tests: Tests, at: int) -> None:
                 "training rows, and saved results hold only that of each unpenalised coefficient. "
                 "Fit again, or keep results with pickle."
             )
-        estimate = debiased.of_functions if all_free else debiased.of_coefficient
-        found = estimate(rows.unshrunk, record.design, function[None], rows.tests.cov_type)
+        found = debiased.of_functions(
+            rows.unshrunk, record.design, function[None], rows.tests.cov_type
+        )
         tests.take(here, found, np.zeros(1, int))
     if np.isnan(tests.errors[at]):
         reasons = f"{why_untestable(record)} {why_not_debiased(record)}"

@@ -151,7 +151,7 @@ def _column(fit: Any) -> _Column:
         "Root MSEP": np.nan if record.why_unassessed else fit.rmsep,
     }
     if fit.k:
-        kind = f"ridge standard errors, which {kind_of_errors(record)}"
+        kind = f"ridge standard errors (which {kind_of_errors(record)})"
         return _Column(fit.params, fit.bse, _terms(fit), facts, kind)
     errors = pd.Series(hypotheses.ols_table(record)[1], record.design.names)
     return _Column(fit.params, errors, _terms(fit), facts, _ols_errors(fit.cov_type))

@@ -57,9 +57,9 @@ def test_the_summary_shows_r_values_and_says_which_is_which(model):
 def test_without_ols_the_summary_has_credible_intervals():
     results = r_model("gasoline")[0].fit()
     assert results.pvalues.isna().all()
-    for test in results.t_test, results.f_test:
+    for test, hypothesis in (results.t_test, "nm900 = nm902"), (results.f_test, "nm900"):
         with pytest.raises(RidgeError, match="OLS passes through"):
-            test("nm900")
+            test(hypothesis)
     text = str(results.summary(max_rows=None))
     assert "Credible interval" in text
     assert "P>|t|" not in text

@@ -113,6 +113,14 @@ def test_a_levels_test_does_not_depend_on_the_reference():
         assert_allclose([one.effect, one.sd], [-other.effect, other.sd], rtol=1e-6)
 
 
+def test_a_treatment_keeps_its_test_beside_a_penalised_interaction():
+    data = table().assign(g=list("ab") * 15)
+    shrunk, free = (
+        model_of(data, terms, "y ~ . + d:g").fit(k=1) for terms in (["d"], ["d", "d:g"])
+    )
+    assert_allclose(shrunk.conf_int().loc["d"], free.conf_int().loc["d"], rtol=1e-6)
+
+
 def test_weights_copies_and_dask_go_through_the_same_steps():
     dd = pytest.importorskip("dask.dataframe")
     data = table().assign(w=np.arange(30) % 3 + 1.0, g=np.arange(30) // 3)
