@@ -181,7 +181,8 @@ def test_with_more_columns_than_rows_a_robust_test_says_that_it_cannot_be_made()
     results = RidgePrK.from_formula(formula(table), table, groups="school").fit()
     assert results.pvalues.isna().all()
     with pytest.raises(RidgeError, match="OLS"):
-        results.t_test("x1 = 0")
+        results.t_test("x1 = x2")
+    assert results.t_test("x1 = 0").df_denom == 7  # debiased, with the jackknife by school
 
 
 def test_more_restrictions_than_groups_cannot_be_tested():
