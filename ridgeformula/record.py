@@ -14,6 +14,7 @@ from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError
 from ridgeformula.inference import extent, retransformation
 from ridgeformula.inference.covariance import Covariance, Posterior
+from ridgeformula.inference.debiased import Debiased, is_needed, of_unpenalized
 from ridgeformula.inference.ridge_errors import cautious_covariance, ridge_covariance
 from ridgeformula.inference.sandwich import CovarianceChoice, OLSFit
 from ridgeformula.inference.serial import durbin_watson
@@ -68,6 +69,13 @@ class Training:
         return self.tests.fit(self.unshrunk)
 
     @cached_property
+    def debiased(self) -> Debiased | None:
+        """Of the unpenalised params. None if OLS has df enough, or was the fit asked for."""
+        if not ((self.fit.k or self.learnt) and is_needed(self.unshrunk)):
+            return None
+        return of_unpenalized(self.unshrunk, self.sample.design, self.tests.cov_type)
+
+    @cached_property
     def durbin_watson(self) -> float:
         return durbin_watson(self.problem, self.fit.k)
 
@@ -102,6 +110,7 @@ class SavedTraining:
     smearing: dict[str, float] = field(default_factory=dict)  # empty in files of format 1
     extent: tuple[float, float] | None = None  # None in those
     spread: Spread | None = None  # None in files of formats 1 and 2
+    debiased: Debiased | None = None  # None in files of formats 1 and 2
 
 
 @dataclass(frozen=True)
@@ -187,6 +196,7 @@ class Record:
                 rows.smearing,
                 rows.extent,
                 rows.spread,
+                rows.debiased,
             )
         selection = replace(self.selection, curve=self.criterion)
         return replace(self, data=data, selection=selection, assessment=assessment, rows=rows)
