@@ -8,6 +8,7 @@ import itertools
 
 import numpy as np
 import pandas as pd
+from coverage_parts.designs import DESIGNS, SIGNALS, simulate
 from timing import print_header, print_row, read_sets
 
 from ridgeformula import RidgePrK
@@ -66,8 +67,6 @@ def cross_validated(x, y, rng):
 
 
 def simulated(options):
-    from coverage import DESIGNS, SIGNALS, simulate  # benchmarks/coverage.py, which calls this
-
     cells = {}
     settings = itertools.product(DESIGNS, SIGNALS, ["equal", "unequal", "skewed"])
     for at, (design, signal, errors) in enumerate(settings):

@@ -16,14 +16,13 @@ from ridgeformula.results.estimates import interval, mean_weight, rmsep
 @dataclass(frozen=True)
 class NewErrors:
     variance: Floats
+    df: float
     spread: Spread | None = None  # None for normal errors
-    share: Floats | float = (
-        1.0  # of the variance that has the shape of `spread`; the rest is normal
-    )
+    share: Floats | float = 1.0  # of the variance, with the shape of `spread`; the rest is normal
 
-    def ends(self, df: float, alpha: float) -> Floats:
+    def ends(self, alpha: float) -> Floats:
         """The quantiles ``alpha / 2`` and ``1 - alpha / 2`` of each row's error: (rows, 2)."""
-        scores = interval(np.zeros(1), np.ones(1), df, alpha)
+        scores = interval(np.zeros(1), np.ones(1), self.df, alpha)
         if self.spread is not None:
             scores = scores + np.outer(self.share, self.spread.quantile(scores[0]) - scores[0])
         return scores * np.sqrt(self.variance)[:, None]
@@ -47,8 +46,18 @@ def tested_df(record: Record) -> float | None:
     return tested if tested is not None and record.why_unassessed is None else None
 
 
+def _df(record: Record) -> float:
+    """A jackknife's few units say little of the mean, but every row shows the size of an error."""
+    own = (
+        record.covariance.df if record.covariance.factor.meat is None else record.fit.df_dispersion
+    )
+    return min(own, tested_df(record) or np.inf)
+
+
 def normal(record: Record, of_mean: Floats, precisions: Floats) -> NewErrors:
-    return NewErrors(np.maximum(of_mean + record.scale / precisions, _floor(record) / precisions))
+    return NewErrors(
+        np.maximum(of_mean + record.scale / precisions, _floor(record) / precisions), _df(record)
+    )
 
 
 def observed(record: Record, of_mean: Floats, precisions: Floats, predictions: Floats) -> NewErrors:
@@ -64,7 +73,7 @@ def observed(record: Record, of_mean: Floats, precisions: Floats, predictions: F
     squared_size = spread.size(predictions) ** 2
     variance = np.maximum(squared_size * usual + far, squared_size * _floor(record) / precisions)
     variance = np.maximum(variance, of_mean)
-    return NewErrors(variance, spread, 1 - far * inverse(variance))
+    return NewErrors(variance, _df(record), spread, 1 - far * inverse(variance))
 
 
 def _msep(record: Record) -> float:

@@ -80,7 +80,7 @@ class Prediction:
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Floats:
         """Intervals for the mean, or with ``obs=True`` for a new observation."""
         if self._transformed is None and obs:
-            return self.predicted_mean[:, None] + self._errors.ends(self.df, alpha)
+            return self.predicted_mean[:, None] + self._errors.ends(alpha)
         if self._transformed is None:
             return interval(self.predicted_mean, self.se_mean, self.df, alpha)
         linear, back = self._transformed

@@ -35,7 +35,8 @@ class RidgeResults:
     """What `RidgePrK.fit` returns, under statsmodels' names where statsmodels has one.
 
     `params`, `bse` and predictions come from the ridge fit. `pvalues`, `conf_int` and the tests
-    come from OLS on the same design. `k`, `msep` and `k_distribution` describe the choice of the
+    come from OLS on the same design, or are debiased where it has none.
+    `k`, `msep` and `k_distribution` describe the choice of the
     penalty. Series and frames are copies: editing one changes nothing here.
 
     Attributes
