@@ -73,7 +73,8 @@ def as_frame(data: Any, name: str = "data", columns: Collection[str] = ()) -> pd
     if hasattr(data, "to_pandas"):
         return pd.DataFrame(data.to_pandas())
     is_records = isinstance(data, list) and all(isinstance(row, Mapping) for row in data)
-    if not (isinstance(data, Mapping) or is_records or getattr(data, "dtype", np.dtype(int)).names):
+    is_mapping = isinstance(data, Mapping) and not hasattr(data, "tocsr")  # as a DOK matrix is
+    if not (is_mapping or is_records or getattr(data, "dtype", np.dtype(int)).names):
         raise RidgeError(
             f"{name} must be a table with named columns (pandas, polars, Arrow, Dask, or a dict "
             f"of columns), not {type(data).__name__}. Read a file with pd.read_csv first, and "
@@ -161,6 +162,8 @@ def as_series(values: Any, name: str) -> pd.Series:
         values = values.to_pandas()
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         return values.iloc[:, 0]
+    if hasattr(values, "tocsr") and values.shape[1:] in ((), (1,)):
+        values = values.toarray()
     if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
         values = values[:, 0]
     listed = pd.api.types.is_list_like(values, allow_sets=False) and not isinstance(values, Mapping)

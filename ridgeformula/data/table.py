@@ -15,7 +15,7 @@ from ridgeformula.core.arrays import Bools, Floats, Sparse, chunks
 from ridgeformula.data.columns import Labels, as_labels, as_numbers, convert, is_plain
 from ridgeformula.data.frames import column_names, positions
 from ridgeformula.data.guesses import not_numbers
-from ridgeformula.data.sparse import is_sparse, sparse_matrix
+from ridgeformula.data.sparse import has_nan_fill, is_sparse, refuse_nan_fill, sparse_matrix
 from ridgeformula.data.totals import ColumnTotals
 from ridgeformula.errors import DroppedRowsWarning, RidgeError, brief, warn
 
@@ -162,6 +162,8 @@ def read_table(
         found = positions(names, wanted, frame)
         # Hashing a dtype is slow, and most wide tables have only one.
         kinds = set(dtypes[:1] if dtypes == dtypes[:1] * len(dtypes) else dtypes)
+        if any(map(has_nan_fill, kinds)):
+            refuse_nan_fill(frame, found)
         if thin := set(filter(is_sparse, kinds)):
             apart = {at for at in found if dtypes[at] in thin and names[at] not in factors}
             sparse |= {names[at]: frame.iloc[:, at].array for at in sorted(apart)}
@@ -202,6 +204,9 @@ def read_table(
                 labels[name] = as_labels(frame.iloc[:, at], name)
             if dtypes[at].kind in "iu":
                 integers.add(name)
+    for role, column in (roles or {}).items():
+        if has_nan_fill(column.dtype):
+            refuse_nan_fill(column.to_frame(role), [0])
     keys = {role: column.copy() for role, column in (roles or {}).items()}
     w = None
     if (weights := keys.pop("weights", None)) is not None:

@@ -20,6 +20,8 @@ from ridgeformula.formula.parsing import Formula
 from ridgeformula.formula.scope import Scope
 from ridgeformula.sources.sample import OneTable, Sample
 
+_FEW_SPARSE_ROWS = 200  # up to here, their zeros cost less than a frame's sparse columns do
+
 
 def sample_from_arrays(
     endog: Any, exog: Any, roles: dict[str, Any], missing: str, intercept: bool, check_data: bool
@@ -31,8 +33,10 @@ def sample_from_arrays(
         )
     if isinstance(exog, pd.Series):
         exog = exog.to_frame("x1" if exog.name is None else exog.name)
-    if hasattr(exog, "tocsr"):
-        require_room(exog.shape[0], exog.shape[-1] + 2, sparse=True)
+    if hasattr(exog, "tocsr") and exog.ndim == 2:
+        require_room(exog.shape[0], exog.shape[1] + 2, sparse=True)
+    if hasattr(endog, "tocsr"):
+        endog = endog.toarray()
     named = has_names(exog)
     given = as_frame(exog, "exog") if named else pd.DataFrame(as_matrix(exog, "exog"), copy=False)
     at = _column_of_ones(given)
@@ -79,14 +83,20 @@ def _responses(endog: Any, index: pd.Index) -> pd.DataFrame:
 
 
 def _column_of_ones(frame: pd.DataFrame) -> int | None:
-    """The first dense column that is 1 in every row, also in those that the fit leaves out."""
-    dense = np.flatnonzero([not is_sparse(dtype) for dtype in frame.dtypes.tolist()])
-    if not len(frame) or not len(dense):
+    """The first column that is 1 in every row, also in those that the fit leaves out."""
+    full = np.flatnonzero(
+        [
+            not is_sparse(dtype) or frame.iloc[:, at].array.npoints == len(frame)
+            for at, dtype in enumerate(frame.dtypes.tolist())
+        ]
+    )
+    if not len(frame) or not len(full):
         return None
     # Ten rows rule out nearly all other columns at once, even among genotypes or indicators.
-    top = frame.head(10).take(dense, axis=1).to_numpy(object)
+    stored = frame if len(full) == frame.shape[1] else frame.iloc[:, full]
+    top = stored.head(10).to_numpy(object)
     is_one = pd.Series(top.ravel(), dtype=object).isin([1]).to_numpy().reshape(top.shape)
-    for at in dense[is_one.all(axis=0)]:
+    for at in full[is_one.all(axis=0)]:
         column = convert(frame.iloc[:, at], str(frame.columns[at]))
         if not isinstance(column, Labels) and (column == 1).all():
             return int(at)
@@ -95,6 +105,8 @@ def _column_of_ones(frame: pd.DataFrame) -> int | None:
 
 def has_names(data: Any) -> bool:
     """Whether data is a table whose columns have names, and not a matrix."""
+    if hasattr(data, "tocsr"):  # a DOK matrix is a dict too
+        return False
     records = isinstance(data, list) and (not data or isinstance(data[0], dict))
     fields = isinstance(data, np.ndarray) and data.dtype.names is not None
     return isinstance(data, pd.DataFrame | dict) or hasattr(data, "to_pandas") or records or fields
@@ -103,8 +115,9 @@ def has_names(data: Any) -> bool:
 def as_matrix(data: Any, name: str) -> Any:
     """An array (rows, columns), or a frame for a sparse matrix. A vector is one column."""
     if hasattr(data, "tocsr"):
-        # A frame costs more for each column than a few rows of zeros do.
-        return sparse_frame(data) if data.ndim == 2 and data.shape[0] > 200 else data.toarray()
+        if data.ndim == 2 and data.shape[0] > _FEW_SPARSE_ROWS and data.dtype.kind != "c":
+            return sparse_frame(data)
+        data = data.toarray() * 1.0  # as in a frame, booleans are numbers
     try:
         matrix = np.asanyarray(data)
         matrix = np.asarray(data, dtype=object) if matrix.dtype.kind in "US" else matrix
