@@ -19,8 +19,21 @@ def _available() -> int:
     free = psutil.virtual_memory().available
     for file in map(Path, _LIMIT_FILES):
         if file.exists() and (limit := file.read_text().strip()) != "max":
-            free = min(free, int(limit) - psutil.Process().memory_info().rss)
+            free = min(free, int(limit) - _in_use(file.with_name("memory.stat")))
     return free
+
+
+def _in_use(statistics: Path) -> int:
+    """The bytes that a container cannot give back. Cached and mapped files make way for a job."""
+    import psutil
+
+    lines = statistics.read_text().splitlines() if statistics.exists() else []
+    sizes = dict(line.split() for line in lines)
+    for private, shared in (("anon", "shmem"), ("total_rss", "total_shmem")):  # versions 2 and 1
+        if private in sizes:
+            return int(sizes[private]) + int(sizes.get(shared, 0))
+    own = psutil.Process().memory_info()
+    return int(own.rss - getattr(own, "shared", 0))
 
 
 def has_memory(cells: float) -> bool:

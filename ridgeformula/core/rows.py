@@ -20,7 +20,9 @@ from ridgeformula.errors import RidgeError
 
 _FEW_ROWS = 800  # up to here, keeping the rows costs next to nothing
 _TALL = 3  # rows for each dense column, beyond which a root is quicker to decompose than the rows
-_COPIES = 8  # of what is collected, that a fit works on
+# The least that a fit was measured to add to its table, so that only what cannot fit is refused.
+_COPIES = 2  # of the rows, or of their root
+_SQUARES = 5  # matrices as long and wide as the shorter side, for the decomposition
 _ORIGIN_BITS = 44  # an origin this short is subtracted from most data with no rounding
 _CONSTANT = 1e-13  # a mean this close to the first value, relative to it, is that value
 _SAMPLE = 256  # rows from which a root takes its origin
@@ -76,8 +78,9 @@ def _unweighted_y(origin: Floats, batch: Batch) -> Floats:
 
 def require_room(length: int, width: int, sparse: bool = False) -> None:
     """Refuse a fit that memory cannot hold."""
+    held = width if _is_many(length, width, sparse) else length
     require_memory(
-        _COPIES * (width if _is_many(length, width, sparse) else length) * width,
+        _COPIES * held * width + _SQUARES * min(held, width) ** 2,
         f"A fit of {length:,} rows and {width - 1:,} columns",
         "Use fewer terms, or fewer levels in a factor.",
     )
@@ -137,7 +140,7 @@ def merge(first: Rows, second: Rows) -> Rows:
         return first if first.nobs else second
     origin = (first if first.nobs >= second.nobs else second).origin
     nobs, width = first.nobs + second.nobs, first.width
-    require_room(nobs, len(origin))
+    require_room(nobs, len(origin), sparse=first.is_root or second.is_root)
     matrix = np.vstack([first.about(origin), second.about(origin)])
     is_root = first.is_root or second.is_root or _is_many(nobs, len(origin), False)
     matrix = triangle(matrix) if is_root else matrix

@@ -38,7 +38,7 @@ def code(
     """
     number = {variable.operand: at for at, variable in enumerate(variables)}
     size = _checked_size(formula.terms, variables, profiles)
-    require_room(n_rows, 2 + size, sparse=any(variable.levels for variable in variables))
+    require_room(n_rows, 2 + size, sparse=True)  # the least; the rows are checked again when read
     # patsy sees one row of stand-ins, and one stand-in for each run of plain columns.
     row: dict[str, Any] = {
         str(at): np.zeros((1, profile.width))
