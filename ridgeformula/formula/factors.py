@@ -14,7 +14,7 @@ from ridgeformula.core.arrays import Ints
 from ridgeformula.data.columns import Labels, as_labels, as_text
 from ridgeformula.data.frames import as_series
 from ridgeformula.errors import RidgeError, brief, check_choice, listing
-from ridgeformula.formula.operators import listed, numeric
+from ridgeformula.formula.operators import in_one_notation, in_r_notation, kind_of, listed, numeric
 from ridgeformula.formula.transforms import Deferred, State, Transform
 
 
@@ -63,6 +63,8 @@ def factor(
     if levels is not None:
         levels = listed(levels)
         column = _recoded(column, _match(column, levels), levels)
+        if labels is not None and len(listed(labels)) == 1 < len(levels):  # "L" is L1, L2, ...
+            labels = [f"{as_text(listed(labels)[0])}{at + 1}" for at in range(len(levels))]
         column = column if labels is None else _renamed(column, labels)
         column = replace(column, kind="ordered") if ordered else column
     return replace(column, contrast=_OrderedFactor()) if ordered else column
@@ -111,7 +113,7 @@ class _Relevel(Treatment):  # type: ignore[misc]
 
     def code_without_intercept(self, levels: Any) -> Any:
         wanted = self.reference
-        names = {spell(level): level for spell in (str, as_text) for level in levels}
+        names = {spell(level): level for spell in (in_r_notation, str, as_text) for level in levels}
         if isinstance(wanted, int) and 1 <= wanted <= len(levels):
             return Treatment(levels[wanted - 1]).code_without_intercept(levels)
         if wanted not in names:
@@ -151,8 +153,9 @@ def _match(column: Labels, levels: list[Any]) -> Ints:
     codes = column.positions_in(levels)
     if (codes >= 0).all():
         return codes
-    spelt = replace(column, values=pd.Index(list(map(as_text, column.values.tolist()))))
-    return np.where(codes < 0, spelt.positions_in(list(map(as_text, levels))), codes)
+    spell = as_text if kind_of(column.values) == kind_of(levels) == "text" else in_one_notation
+    spelt = replace(column, values=pd.Index(list(map(spell, column.values.tolist()))))
+    return np.where(codes < 0, spelt.positions_in(list(map(spell, levels))), codes)
 
 
 def _recoded(column: Labels, codes: Ints, levels: list[Any]) -> Labels:

@@ -105,7 +105,22 @@ HELPERS: dict[str, Any] = {
 
 # What to write for the functions of R that have no namesake here.
 REPLACEMENTS = {
-    "s": "ns(x, df=5)",
+    **dict.fromkeys(("s", "pspline", "lo", "fp"), "ns(x, df=5)"),
+    "rcs": "ns(x, df=3) for rcs(x, 4): df is one less than the knots, which knots= can place",
+    **dict.fromkeys(("nsk", "nsp", "naturalSpline"), "ns(x, df=4)"),
+    **dict.fromkeys(("bSpline", "bsp", "mSpline", "pb", "ps"), "bs(x, df=5)"),
+    **dict.fromkeys(("lsp", "lspline"), "bs(x, knots=c(...), degree=1)"),
+    **dict.fromkeys(("ti", "t2"), "ns(a, df=3) * ns(b, df=3)"),
+    "pol": "poly(x, 2, raw=TRUE)",
+    "polym": "poly(a, 2) * poly(b, 2)",
+    **dict.fromkeys(("catg", "strat", "strata"), "C(x)"),
+    "scored": "factor(x, ordered=TRUE)",
+    "cut2": "cut(x, c(...))",
+    "cluster": "groups='x' beside the formula",
+    "ln": "log(x)",
+    **dict.fromkeys(("logit", "qlogis"), "log(x / (1 - x))"),
+    "plogis": "I(1 / (1 + exp(-x)))",
+    **{f"a{name}": f"np.arc{name}(x)" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     "offset": "offset(x) as a term of its own, joined with +",
     "cbind": "cbind(a, b) only as the whole left side",
     "lag": "a lag column: data['x_lag'] = data['x'].shift(1)",

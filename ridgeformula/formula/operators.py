@@ -133,7 +133,8 @@ def isin(x: Any, values: Any) -> Any:
         column = column[known]
         wanted = listed(values)
         if kind_of(column) in ("text", "mixed"):
-            found[known] = pd.Series(as_texts(column)).isin(list(map(as_text, wanted)))
+            numbers = [in_r_notation(value) for value in wanted if kind_of(value) == "number"]
+            found[known] = pd.Series(as_texts(column)).isin([*map(as_text, wanted), *numbers])
         elif kind_of(column) in ("date", "duration"):
             found[known] = np.any([compare(operator.eq, column, value) for value in wanted], 0)
         else:
@@ -168,22 +169,44 @@ def _alike(column: Any, other: Any, equality: bool) -> tuple[Any, Any]:
         )
     if ours == "number" and isinstance(other, str):
         return column, _number(other, getattr(column, "dtype", None) == np.bool_)
+    if "number" in kinds and equality:
+        return as_texts(column, in_one_notation), as_texts(other, in_one_notation)
     return column if ours == "text" else as_texts(column), as_texts(other)
 
 
-def as_texts(value: Any) -> Any:
+def in_r_notation(value: Any) -> str:
+    """`as_text`, but a number takes the shorter notation, as R's doubles do: 1e+05, but 10000."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float)
+        or not np.isfinite(value * 1.0)
+    ):
+        return as_text(value)
+    number = float(as_text(value))  # to R's 15 digits
+    fixed = np.format_float_positional(number, trim="-")
+    return min(fixed, np.format_float_scientific(number, trim="-"), key=len)
+
+
+def in_one_notation(value: Any) -> str:
+    """`as_text`, with "1e+05" as "100000". R writes a double one way and an integer the other."""
+    text = as_text(value)
+    is_number = re.fullmatch(r"-?[0-9.]*[0-9](e[-+][0-9]+)?", text) and text.count(".") < 2
+    return as_text(float(text)) if is_number and in_r_notation(float(text)) == text else text
+
+
+def as_texts(value: Any, spell: Callable[[Any], str] = as_text) -> Any:
     """A column or a constant as R would write it."""
     if np.ndim(value) == 0:
-        return as_text(value)
+        return spell(value)
     codes, distinct = pd.factorize(np.asarray(value))
-    return np.array([*map(as_text, distinct.tolist()), None], object)[codes]
+    return np.array([*map(spell, distinct.tolist()), None], object)[codes]
 
 
 def _number(text: str, boolean: bool) -> float:
     """The number that R would write as this text."""
     truth = {"TRUE": True, "FALSE": False}.get(text, np.nan)
     number = truth if boolean else float(pd.to_numeric(text, errors="coerce"))
-    if np.isnan(number) or as_text(number) != text:
+    if np.isnan(number) or text not in (as_text(number), in_r_notation(number)):
         raise TypeError(
             f"it compares {'booleans' if boolean else 'numbers'} with the text {text!r}, which "
             "no row could match. Write the value without quotes"
