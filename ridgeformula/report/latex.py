@@ -8,22 +8,18 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from math import ceil
+from unicodedata import category, normalize
+
+from ridgeformula.report.glyphs import glyph, spelt
 
 Row = Sequence[str]
 
 PAGE = 32.5  # the narrowest text width of the class: 360pt at 11pt
-PLAIN_NUMBER = re.compile(r"-?(?:[\d.,]+(?:e[-+]\d+)?|inf)")
+PLAIN_NUMBER = re.compile(r"-?(?:[\d.,]+(?:e[-+]\d+)?|inf)", re.ASCII)
 
 _SIZES = {"": 1.0, r"\small": 0.94, r"\footnotesize": 0.86}  # and what each makes of a width
 _GAP = 0.8  # between columns
 _LINES = 36  # of one tabular, which cannot break across pages
-_SYMBOLS = str.maketrans(
-    {symbol: "\\" + symbol for symbol in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"[": "{[}", "]": "{]}", "*": "{*}"}  # after a row's \\ these would be its options
-    | {'"': r"\texttt{\char34}", "`": r"\texttt{\char18}", "'": r"\texttt{\char13}"}
-)
 _WIDTHS = (
     dict.fromkeys(".,:;![]|il", 0.28)
     | dict.fromkeys(" -fjI", 0.37)
@@ -43,7 +39,7 @@ def printable(text: str) -> str:
 def escape(text: str) -> str:
     if PLAIN_NUMBER.fullmatch(text):
         return re.sub("^-", "$-$", text).replace("inf", r"$\infty$").replace("$$", "")
-    return re.sub("-(?=-)", "-{}", printable(text).translate(_SYMBOLS))
+    return re.sub("-(?=-)", "-{}", spelt(printable(text)))
 
 
 def paragraph(text: str) -> str:
@@ -55,13 +51,23 @@ def paragraph(text: str) -> str:
         if re.fullmatch("[A-Za-z]{1,20}'s,?", word):  # an apostrophe, and no quote
             return word
         pieces = re.findall(r".{1,19}[:_,(\[]|.{1,20}", word) if len(word) > 24 else [word]
-        return r"\allowbreak{}".join(printable(piece).translate(_SYMBOLS) for piece in pieces)
+        return r"\allowbreak{}".join(spelt(piece) for piece in pieces)
 
     return re.sub("-(?=-)", "-{}", " ".join(map(breakable, printable(text).split(" "))))
 
 
 def width(text: str) -> float:
-    return sum(_WIDTHS.get(c, 0.79) for c in text) + 0.41 * text.startswith("-")
+    return sum(map(_width_of, text)) + 0.41 * text.startswith("-")
+
+
+def _width_of(character: str) -> float:
+    if character.isascii():
+        return _WIDTHS.get(character, 0.79)
+    if glyph(character) is None:
+        return 5.6  # of [U+1DDDD]
+    letters = normalize("NFKD", character).encode("ascii", "ignore").decode()
+    # A symbol is at most an em wide, but a currency is three capitals.
+    return width(letters) or (2.2 if category(character) == "Sc" else 1.1)
 
 
 def panels(needs: Sequence[float], spans: Sequence[int], room: float) -> list[range]:
