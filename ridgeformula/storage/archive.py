@@ -51,9 +51,11 @@ def writable(path: str | os.PathLike[str]) -> Path:
         raise FileNotFoundError(f"There is no folder {str(target.parent)!r} to save in.")
     if target.is_dir():
         raise IsADirectoryError(errno.EISDIR, "This is a folder. Name a file in it", str(target))
+    # 0o222 are the write bits, which count for a file since os.access lets root write anywhere.
+    # A folder's do not: Windows clears them for Documents, and for any folder with its own icon.
     for what, place in (("file", target), ("file's folder", target.parent)):
-        # 0o222 are the write bits. They are checked too, since os.access lets root write anywhere.
-        if place.exists() and not (place.stat().st_mode & 0o222 and os.access(place, os.W_OK)):
+        locked = place.is_file() and not place.stat().st_mode & 0o222
+        if locked or (place.exists() and not os.access(place, os.W_OK)):
             message = f"This {what} is read-only. Save elsewhere, or make it writable"
             raise PermissionError(errno.EACCES, message, str(target))
     return target

@@ -6,7 +6,7 @@ import pytest
 
 from tests.helpers import ROOT
 
-pytest.importorskip("resource", reason="memory caps need a Unix")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_AS")
 
 
 def run_capped(code, gigabytes):

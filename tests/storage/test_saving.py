@@ -1,11 +1,14 @@
 import copy
 import json
 import math
+import os
 import pickle
 import re
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
+from stat import S_ISDIR
 
 import numpy as np
 import pandas as pd
@@ -33,7 +36,8 @@ def path(results, tmp_path):
 
 
 def report(results, data):
-    return f"{results.summary()}\n{results.get_prediction(data).summary_frame().round(9).to_csv()}"
+    rows = results.get_prediction(data).summary_frame().round(9).to_csv(lineterminator="\n")
+    return f"{results.summary()}\n{rows}"
 
 
 def edited(path, old, new):
@@ -51,7 +55,8 @@ def test_a_fresh_process_gives_the_same_predictions_and_summary(results, path, m
     script = (
         "import sys; from ridgeformula import load; from tests.helpers import mixed_table\n"
         "r = load(sys.argv[1]); print(r.summary())\n"
-        "print(r.get_prediction(mixed_table(60)).summary_frame().round(9).to_csv(), end='')"
+        "rows = r.get_prediction(mixed_table(60)).summary_frame().round(9)\n"
+        "print(rows.to_csv(lineterminator=chr(10)), end='')"
     )
     done = subprocess.run(
         [sys.executable, "-c", script, path], capture_output=True, text=True, cwd=ROOT
@@ -161,6 +166,27 @@ def test_a_read_only_file_is_refused_by_its_name_and_kept(path, model):
         model.fit().save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+    path.chmod(0o640)  # Windows cannot remove a read-only file
+
+
+def test_a_folders_read_only_attribute_does_not_stop_a_save(results, tmp_path, monkeypatch):
+    """As on Windows, where Documents has no write bits and can be written to."""
+    stat = Path.stat
+
+    def without_write_bits(place, **options):
+        mode, *rest = stat(place, **options)
+        return os.stat_result((mode & ~0o222 if S_ISDIR(mode) else mode, *rest))
+
+    monkeypatch.setattr(Path, "stat", without_write_bits)
+    results.save(tmp_path / "new.ridge")
+    assert load(tmp_path / "new.ridge").k == results.k
+    monkeypatch.setattr(os, "access", lambda place, mode: False)
+    with pytest.raises(PermissionError, match="folder is read-only"):
+        results.save(tmp_path / "other.ridge")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")
+def test_a_replaced_file_keeps_its_mode(path, model):
     path.chmod(0o640)
     model.fit(k=3).save(path)
     assert (load(path).k, path.stat().st_mode & 0o777) == (3, 0o640)
