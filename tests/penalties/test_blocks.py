@@ -215,7 +215,7 @@ def treated():
     return table, RidgePrK.from_formula("y ~ .", table, unpenalized="treatment").fit(k=20)
 
 
-def test_a_truncated_summary_shows_an_unpenalised_term_with_its_credible_interval(treated):
+def test_a_truncated_summary_shows_an_unpenalised_term_with_its_debiased_interval(treated):
     table, results = treated
     design = np.column_stack([np.ones(40), table.drop(columns="y")])
     penalty = 20 * np.diag(np.r_[0, design[:, 1:-1].var(axis=0), 0])
@@ -224,13 +224,14 @@ def test_a_truncated_summary_shows_an_unpenalised_term_with_its_credible_interva
     lines = str(results.summary(max_rows=10)).splitlines()
     row = next(line for line in lines if line.strip().startswith("treatment"))
     shown = np.array(re.findall(r"-?\d+\.\d+", row), float)
-    for end in results.credible_int().loc["treatment"]:
-        assert np.isclose(shown, end, rtol=0.01, atol=0.006).any()
+    low, high = results.conf_int().loc["treatment"]
+    assert_allclose(shown[[1, -2, -1]], [np.sqrt(variance), low, high], rtol=1e-3)
+    assert low < 0 < high  # the true effect
 
 
-@pytest.mark.parametrize("test", ["t_test", "f_test"])
-def test_a_test_that_ols_cannot_make_says_why(treated, test):
+def test_where_ols_has_no_test_t_is_debiased_and_f_says_why(treated):
     results = treated[1]
-    assert np.isnan(results.pvalues["treatment"])
+    assert results.pvalues["treatment"] > 0.05  # it has no effect
+    assert_allclose(results.t_test("treatment = 0").pvalue, results.pvalues["treatment"])
     with pytest.raises(RidgeError, match="OLS"):
-        getattr(results, test)("treatment = 0")
+        results.f_test("treatment = 0")
