@@ -228,8 +228,7 @@ def test_a_truncated_summary_shows_an_unpenalised_term_with_its_debiased_interva
         assert np.isclose(shown, end, rtol=0.01, atol=0.006).any()
 
 
-@pytest.mark.parametrize("test", ["t_test", "f_test"])
-def test_a_test_that_ols_cannot_make_says_why(treated, test):
+def test_where_ols_has_no_test_t_is_debiased_and_f_says_why(treated):
     results = treated[1]
     assert np.isnan(results.pvalues["gene0"])
     with pytest.raises(RidgeError, match="OLS"):
