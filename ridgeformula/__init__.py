@@ -17,6 +17,7 @@ from ridgeformula.errors import (
     RidgeError,
     RidgeWarning,
     SingularFitWarning,
+    UndefinedRowsWarning,
     UnsavedCodeWarning,
 )
 from ridgeformula.model import RidgePrK
@@ -45,6 +46,7 @@ __all__ = [
     "Selection",
     "Selector",
     "SingularFitWarning",
+    "UndefinedRowsWarning",
     "UnsavedCodeWarning",
     "compare",
     "datasets",

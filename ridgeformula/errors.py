@@ -28,7 +28,11 @@ class SingularFitWarning(RidgeWarning):
 
 
 class DroppedRowsWarning(RidgeWarning):
-    """Over half the rows were dropped for their missing values."""
+    """A fifth of the rows or more were dropped for their missing values."""
+
+
+class UndefinedRowsWarning(RidgeWarning):
+    """Some new rows have an infinite or undefined term, such as ``log(0)``, and are given NaN."""
 
 
 class MisreadDataWarning(RidgeWarning):

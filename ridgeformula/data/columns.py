@@ -16,6 +16,7 @@ from ridgeformula.errors import RidgeError, brief
 Kind = Literal["text", "boolean", "date", "number", "category", "ordered"]
 
 MAX_LEVELS = 10_000
+EXACT_INTEGERS = 2**53  # from here on, float64 gives neighbouring integers one value
 
 _DATES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
 
@@ -100,8 +101,10 @@ def as_labels(column: Any, name: str) -> Labels:
                 f"{name!r} holds values such as {brief(next(iter(column)))}, which are neither "
                 "numbers nor labels. Make a column for each of their parts."
             ) from None
-        values, kind = pd.Index(found.tolist(), tupleize_cols=False), None
-    if values.dtype.kind in "OU":
+        # A list sheds the library's dtype. pandas' dates have none, and are slow to list.
+        is_dates = isinstance(found, pd.DatetimeIndex | pd.PeriodIndex) and len(found)
+        values, kind = found if is_dates else pd.Index(found.tolist(), tupleize_cols=False), None
+    if values.dtype.kind in "OU" and not isinstance(values, pd.PeriodIndex):
         blank = np.array([isinstance(v, str) and not v.strip() for v in values.tolist()])
         if blank.any():
             codes = np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)[codes]
@@ -112,6 +115,14 @@ def as_labels(column: Any, name: str) -> Labels:
         kind = "date" if column.dtype.kind in "Mm" else "category"
         kind = "text" if pd.api.types.is_string_dtype(column.dtype) else kind
     return Labels(codes, values, kind or _kind(values))
+
+
+def different_categories(name: str) -> RidgeError:
+    """The error for ordered categories of which each partition has a list of its own."""
+    return RidgeError(
+        f"The partitions give {name!r} different categories. Give it one list of them "
+        "with .astype(pd.CategoricalDtype([...], ordered=True))."
+    )
 
 
 def _kind(values: pd.Index) -> Kind:

@@ -12,13 +12,13 @@ import pandas as pd
 from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.core.batch import MAX_FOLDS
 from ridgeformula.data.frames import align
-from ridgeformula.data.keys import coded
+from ridgeformula.data.keys import coded, warn_of_odd_labels
 from ridgeformula.data.table import Table
 from ridgeformula.errors import RidgeError, check_count
 
 
 def as_folds(
-    folds: Any, table: Table, groups: Ints | None, y: Callable[[], Floats]
+    folds: Any, table: Table, x_and_y: Callable[[], tuple[Any, Floats]]
 ) -> Ints | list[tuple[Ints, Ints]]:
     """A code for each row used, or pairs of training and test rows."""
     everything = np.ones(len(table), bool)
@@ -26,9 +26,10 @@ def as_folds(
     if hasattr(folds, "test_fold"):  # scikit-learn's PredefinedSplit is of the user's table
         return _checked(folds.split(), kept)
     if hasattr(folds, "split") and hasattr(folds, "get_n_splits"):
+        groups = table.keys["groups"].to_numpy(copy=True) if "groups" in table.keys else None
         try:
             with warnings.catch_warnings(action="ignore"):  # that it has no use for groups
-                data = np.zeros((len(table), 1)), y(), groups
+                data = *x_and_y(), groups
                 check_count("The number of folds", folds.get_n_splits(*data), most=MAX_FOLDS)
                 return _checked(folds.split(*data), everything)
         except RidgeError:
@@ -42,8 +43,13 @@ def as_folds(
         return _checked(folds, kept)
     for_kept_rows = isinstance(folds, pd.Series) and table.index.is_unique
     if table.kept is None or for_kept_rows or np.shape(folds) == (len(table),):
-        return coded(align(folds, table.index, "folds"), "folds")[0]
-    return coded(align(folds, table.given_index, "folds")[table.kept], "folds")[0]
+        column = align(folds, table.index, "folds")
+    else:
+        column = align(folds, table.given_index, "folds")[table.kept]
+    codes, labels = coded(column, "folds")
+    if table.check_data:
+        warn_of_odd_labels(labels, "folds", column.name)
+    return codes
 
 
 def _checked(pairs: Any, kept: Any) -> Ints | list[tuple[Ints, Ints]]:

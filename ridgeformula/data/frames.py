@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ridgeformula.data.columns import EXACT_INTEGERS
 from ridgeformula.data.headers import unknown_column
 from ridgeformula.errors import RidgeError, brief, listing
+
+_ONE_COLUMN = {
+    "groups": "There is one level of grouping. For a panel, give the unit as groups= and the "
+    "period as time=. For nested groups, give the outer one.",
+    "time": "Combine the parts of a time into one column, as with pd.to_datetime.",
+}
 
 
 def is_dask(data: object) -> bool:
@@ -46,8 +53,10 @@ def _from_columnar(data: Any, columns: Collection[str]) -> pd.DataFrame:
     if _library(data) == "pyarrow":
         wanted.update(_arrow_index(data))
         found = [at for at, name in enumerate(data.schema.names) if name in wanted]
-        return data.select(found).to_pandas()
-    frame = data[[name for name in names if name in wanted]].to_pandas()
+        data = data.select(found)
+        return _exact(data.to_pandas(), lambda name: data[str(name)].to_pylist())
+    data = data[[name for name in names if name in wanted]]
+    frame = _exact(data.to_pandas(), lambda name: data[name].to_list())
     for name, dtype in frame.dtypes.items():
         if isinstance(dtype, pd.CategoricalDtype):
             # An Enum declares its order. A Categorical has the order in which its values came.
@@ -56,6 +65,17 @@ def _from_columnar(data: Any, columns: Collection[str]) -> pd.DataFrame:
                 list(data.schema[name].categories) if is_enum else dtype.categories.sort_values()
             )
             frame[name] = frame[name].cat.set_categories(order, ordered=is_enum)
+    return frame
+
+
+def _exact(frame: pd.DataFrame, original: Callable[[Any], Any]) -> pd.DataFrame:
+    """With the integers back that pandas rounded when it made them floats for the sake of a gap."""
+    floats = frame.select_dtypes("float64")
+    gappy = floats.loc[:, floats.isna().any().to_numpy()]
+    for name in gappy.columns[(gappy.abs().max() >= EXACT_INTEGERS).to_numpy()]:
+        values = original(name)
+        if pd.api.types.infer_dtype(values, skipna=True) in ("integer", "integer-na"):
+            frame[name] = np.array(values, object)
     return frame
 
 
@@ -83,8 +103,10 @@ def as_frame(data: Any, name: str = "data", columns: Collection[str] = ()) -> pd
         if isinstance(data, Mapping):
             if not any(map(pd.api.types.is_list_like, data.values())):
                 return pd.DataFrame([data])
-            return pd.DataFrame({key: _in_pandas(values) for key, values in data.items()})
-        return pd.DataFrame(data)
+            given = {key: _unlabelled(values) for key, values in data.items()}
+            return _exact(pd.DataFrame(given), given.__getitem__)
+        frame = pd.DataFrame(data)
+        return _exact(frame, lambda name: [row.get(name) for row in data]) if is_records else frame
     except (ValueError, TypeError) as error:
         raise RidgeError(f"The columns of {name} do not make a table: {error}.") from None
 
@@ -94,11 +116,24 @@ def as_table(data: Any) -> Any:
     return data if is_dask(data) or _is_columnar(data) else as_frame(data)
 
 
-def _in_pandas(values: Any) -> Any:
+def _unlabelled(values: Any) -> Any:
     """A polars or Arrow column as an array that keeps its categories."""
-    if _library(values) == "polars":
-        return _from_columnar(values.to_frame(), ()).iloc[:, 0].array
-    return values.to_pandas().array if _library(values) == "pyarrow" else values
+    return in_pandas(values).array if _library(values) in ("polars", "pyarrow") else values
+
+
+def in_pandas(values: Any) -> Any:
+    """Another library's column or table, converted as the columns of `data` are."""
+    if _is_columnar(values):
+        return _from_columnar(values, ())
+    if _library(values) == "polars" and hasattr(values, "to_frame"):
+        return _from_columnar(values.to_frame(), ()).iloc[:, 0]
+    if _library(values) == "pyarrow" and hasattr(values, "to_pylist"):
+        return _exact_series(values.to_pandas(), values.to_pylist)
+    return values.to_pandas() if hasattr(values, "to_pandas") else values
+
+
+def _exact_series(series: pd.Series, original: Callable[[], Any]) -> pd.Series:
+    return _exact(series.to_frame(0), lambda _: original())[0].rename(series.name)
 
 
 def column_names(frame: Any) -> list[str]:
@@ -136,9 +171,10 @@ def align(values: Any, index: pd.Index, name: str) -> pd.Series:
     series = as_series(values, name)
     if not isinstance(values, pd.Series | pd.DataFrame):
         if len(series) != len(index):
+            each = "Give one value for each row."
             raise RidgeError(
                 f"{name} has {len(series):,} values and the table {len(index):,} rows. "
-                "Give one value for each row."
+                + (_ONE_COLUMN.get(name, each) if _lists_columns(series) else each)
             )
         return series.set_axis(index)
     if series.index.equals(index):
@@ -153,12 +189,22 @@ def align(values: Any, index: pd.Index, name: str) -> pd.Series:
     )
 
 
+def _lists_columns(series: pd.Series) -> bool:
+    """Whether these look like a few columns or their names, and not like values."""
+    return 1 < len(series) < 5 and all(isinstance(v, str) or np.ndim(v) for v in series)
+
+
+def not_one_column(name: str, got: str) -> RidgeError:
+    hint = _ONE_COLUMN.get(name, "")
+    message = f"{name} must be one column with a value for each row; got {got}. {hint}"
+    return RidgeError(message.rstrip())
+
+
 def as_series(values: Any, name: str) -> pd.Series:
     """One column of values."""
     if isinstance(values, pd.Series):
         return values
-    if hasattr(values, "to_pandas"):
-        values = values.to_pandas()
+    values = in_pandas(values)
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         return values.iloc[:, 0]
     if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
@@ -166,5 +212,6 @@ def as_series(values: Any, name: str) -> pd.Series:
     listed = pd.api.types.is_list_like(values, allow_sets=False) and not isinstance(values, Mapping)
     if not listed or getattr(values, "ndim", 1) != 1 or is_dask(values):
         got = f"shape {values.shape}" if isinstance(values, np.ndarray) else type(values).__name__
-        raise RidgeError(f"{name} must be one column with a value for each row; got {got}.")
-    return pd.Series(values)
+        raise not_one_column(name, got)
+    series = pd.Series(values)
+    return _exact_series(series, lambda: values) if isinstance(values, list | tuple) else series

@@ -15,11 +15,13 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
 
-from ridgeformula.data.columns import MAX_LEVELS, Labels
+from ridgeformula.data.columns import EXACT_INTEGERS, MAX_LEVELS, Labels, as_text
 from ridgeformula.data.frequencies import Frequencies
 from ridgeformula.errors import MisreadDataWarning, RidgeError, listing, warn
 
@@ -244,6 +246,12 @@ def warn_of_odd_levels(name: str, levels: list[Any]) -> None:
             f"AA and aa, check_data=False turns this warning off. If not, merge them with {merge}.",
             MisreadDataWarning,
         )
+    if rounded := list(filter(_is_rounded, levels)):
+        warn(
+            f"{name!r} has labels such as {rounded[0]!r}, too long for floats to tell apart, so "
+            f"some may have merged. Read the column with dtype='Int64' or as text. {IF_RIGHT}",
+            MisreadDataWarning,
+        )
     marks = [level for key, group in alike.items() if key in _MISSING_MARKS for level in group]
     if marks and not {"+", "++"} & alike.keys():  # beside +, a - is a sign
         warn(
@@ -252,6 +260,30 @@ def warn_of_odd_levels(name: str, levels: list[Any]) -> None:
             "the file with na_values=.",
             MisreadDataWarning,
         )
+
+
+def known_twin(new: list[Any], levels: list[Any]) -> tuple[Any, Any] | None:
+    """A new label that is a known level in another type or spelling, and that level."""
+    known = {_meaning(level): level for level in levels}
+    spelling_counts = len(known) < len(levels)  # as in a fit that has both AA and aa
+    for value in new:
+        twin = known.get(_meaning(value))
+        if _is_rounded(value):
+            twin = next((v for v in levels if isinstance(v, int) and float(v) == value), twin)
+        if twin is not None and not (spelling_counts and type(twin) is type(value)):
+            return value, twin
+    return None
+
+
+@lru_cache(2 * MAX_LEVELS, typed=True)  # each piece of the new rows asks about every level
+def _meaning(value: Any) -> str | Decimal:
+    """What 9, 9.0, "9" and "009 " have in common."""
+    text = _plain(as_text(value))
+    return Decimal(text) if re.fullmatch(r"[-+]?\d+(?:\.\d*)?", text) else text
+
+
+def _is_rounded(value: Any) -> bool:
+    return isinstance(value, float) and EXACT_INTEGERS <= abs(value) < float("inf")
 
 
 def _visible(text: str) -> str:

@@ -10,6 +10,9 @@ import pandas as pd
 from ridgeformula.data.guesses import IF_RIGHT
 from ridgeformula.errors import MisreadDataWarning, RidgeError, listing, suggestion, warn
 
+# What R, Rdatasets, readr, tibble, polars and Parquet call a column of saved row names.
+_ROW_NAMES = {"rownames", "row.names", "row_names", "rowname", "...1", "", "__index_level_0__"}
+
 
 def header_faults(
     used: Collection[str], responses: Iterable[str], formula: str | None
@@ -21,15 +24,25 @@ def header_faults(
     )
     suspects = used if "Unnamed: " in "".join(used) else ()  # one search clears most tables
     causes = {name: saved_index for name in suspects if name.startswith("Unnamed: ")}
+    for name in sorted(_ROW_NAMES.intersection(used)):
+        causes[name] = "is saved row names or numbers. Drop it, or make it the index"
     for response in responses:
         if f"{response}.1" in used:
             causes[f"{response}.1"] = f"is how pandas renames a second {response!r}. Leave it out"
     return [
         f"Column {name!r} {cause}, or "
-        + ("rename it if you mean it." if formula is None else f"add + `{name}` if you mean it.")
+        + (
+            "rename it if you mean it."
+            if formula is None
+            else f"add + {_quoted(name)} if you mean it."
+        )
         for name, cause in causes.items()
-        if name not in (formula or "")
+        if (name or _quoted(name)) not in (formula or "")
     ]
+
+
+def _quoted(name: str) -> str:
+    return f"`{name}`" if name else 'Q("")'
 
 
 def warn_of_shifted_columns(frame: pd.DataFrame) -> None:

@@ -63,7 +63,7 @@ def partitioned(
     frame: Any, columns: list[str], roles: dict[str, Any], subset: Any, read: Callable[..., Table]
 ) -> Partitions:
     """`read` is `read_table` with the model's options. No row is read yet."""
-    names = column_names(frame)
+    names, frame = column_names(frame), selectable(frame)
     roles = {
         role: frame[frame.columns[positions(names, [str(value)])[0]]]
         if isinstance(value, str | int)
@@ -76,6 +76,7 @@ def partitioned(
             raise RidgeError(f"With a Dask DataFrame, {name} must be a Dask Series of that frame.")
     if subset is not None and not pd.api.types.is_bool_dtype(subset.dtype):
         raise RidgeError("With a Dask DataFrame, subset must hold a boolean for each row.")
+    beside = {name: selectable(value) for name, value in beside.items()}
     used = frame[list(frame.columns[positions(names, columns)])]
     if beside:
         join = partial(_joined, list(beside))
@@ -91,6 +92,22 @@ def partitioned(
     objects = {str(name) for name, dtype in used.dtypes.items() if dtype == object}  # noqa: E721
     where = {name: at for name, at in preview.where.items() if name not in objects}
     return Partitions(used, read, replace(preview, where=where))
+
+
+def selectable(data: Any) -> Any:
+    """A Dask frame or Series from which any columns can be taken.
+
+    Dask's optimiser fails with a KeyError when it moves a choice of columns past `categorize`.
+    Such a graph is run as it was written.
+    """
+    steps = data.expr.walk() if hasattr(type(data), "expr") else ()
+    if not any(type(step).__name__ == "Categorize" for step in steps):
+        return data
+    from dask.dataframe import from_delayed
+
+    divisions = data.divisions if data.known_divisions else None
+    parts = data.to_delayed(optimize_graph=False)
+    return from_delayed(parts, data._meta, divisions, verify_meta=False)
 
 
 def _partitioned_like(frame: Any, values: Any, name: str) -> Any:
@@ -135,6 +152,7 @@ def same_column(values: Any, column: Any) -> bool:
         return True
     from dask import compute, delayed
 
+    values, column = selectable(values), selectable(column)
     ours = _partitioned_like(column, values, str(values.name)).to_delayed()
     same = [delayed(_holds)(*pair) for pair in zip(ours, column.to_delayed(), strict=True)]
     return all(compute(*same))

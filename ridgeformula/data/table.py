@@ -17,7 +17,14 @@ from ridgeformula.data.frames import column_names, positions
 from ridgeformula.data.guesses import not_numbers
 from ridgeformula.data.sparse import is_sparse, sparse_matrix
 from ridgeformula.data.totals import ColumnTotals
-from ridgeformula.errors import DroppedRowsWarning, RidgeError, brief, warn
+from ridgeformula.errors import (
+    DroppedRowsWarning,
+    RidgeError,
+    UndefinedRowsWarning,
+    brief,
+    listing,
+    warn,
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ class Tally:
         )
 
     def check(self) -> None:
-        """Refuse to go on with no rows or with a row of totals, and warn if over half are gone."""
+        """Refuse to go on with no rows or with a row of totals, and warn if a fifth are gone."""
         if self.ending:
             self.ending.check()
         if self.given == self.incomplete + self.weightless:
@@ -52,8 +59,9 @@ class Tally:
             raise RidgeError(
                 f"No rows are left: {self._lost} Leave those columns out, or fill them."
             )
-        if 2 * self.incomplete > self.given:
-            warn(f"{self._lost} They were dropped.", DroppedRowsWarning)
+        if 5 * self.incomplete >= self.given:
+            remedy = 'To keep the rows that lack only predictors, use missing="impute".'
+            warn(f"{self._lost} They were dropped. {remedy}", DroppedRowsWarning)
 
     @property
     def _lost(self) -> str:
@@ -245,7 +253,10 @@ def _copy_block(frame: pd.DataFrame, columns: list[int], out: Floats) -> None:
 def _usable_rows(
     table: Table, subset: Bools | None, missing: str | None, computed: TermGaps | None, whole: bool
 ) -> Table:
-    """Drop rows that are outside the subset, incomplete or weightless. Refuse infinite values."""
+    """Drop rows that are outside the subset, incomplete or weightless.
+
+    An infinite value is refused in a fit. Among new rows it costs only its own row.
+    """
     numbers, index = table.numbers, table.index
     # A column with a finite sum has no NaN and no inf. Only the others need a look at each row.
     with np.errstate(invalid="ignore", over="ignore"):
@@ -270,6 +281,9 @@ def _usable_rows(
                 f"{brief(index[(gap & keep).argmax()])}. Fill them, or use missing='drop'."
             )
         keep &= ~gap
+    if missing is None:
+        infinite = {names[at]: keep & np.isinf(table.numeric(names[at], "")) for at in unsure}
+        keep &= ~undefined_rows(infinite, index)
     complete = int(keep.sum())
     if table.weights is not None:
         bad = keep & ~((table.weights >= 0) & (table.weights < np.inf))
@@ -318,11 +332,35 @@ def _term_gaps(
     return found
 
 
+class NoValue(RidgeError):
+    """A column or a term has no finite value in some rows. The message names it."""
+
+    rows: Bools
+
+    def among(self, rows: Bools) -> NoValue:
+        self.rows = rows
+        return self
+
+
 def require_finite(values: Floats, what: str, index: pd.Index) -> None:
     """Refuse inf and NaN in values whose last axis runs over the rows."""
     if not np.isfinite(values).all():
-        at = np.argwhere(~np.isfinite(values.T))[0]
-        raise RidgeError(
+        bad = ~np.isfinite(values.T)
+        at = np.argwhere(bad)[0]
+        raise NoValue(
             f"{what} is {values.T[tuple(at)]} in row {brief(index[at[0]])}. Correct that row, "
             "use a transform that is defined there, such as log1p for zeros, or leave it out."
+        ).among(bad.reshape(len(bad), -1).any(axis=1))
+
+
+def undefined_rows(found: Mapping[str, Bools], index: pd.Index) -> Bools:
+    """The new rows in which any of these columns or terms has no finite value, with a warning."""
+    rows: Bools = np.any([np.zeros(len(index), bool), *found.values()], axis=0)
+    if rows.any():
+        names = [name for name, own in found.items() if own.any()]
+        warn(
+            f"The prediction is NaN for row{'s' * bool(rows.sum() > 1)} {listing(index[rows])}, "
+            f"which {'have' if rows.sum() > 1 else 'has'} no finite value of {listing(names)}.",
+            UndefinedRowsWarning,
         )
+    return rows

@@ -13,12 +13,13 @@ import pandas as pd
 from ridgeformula.core.arrays import Floats, Ints, Sparse
 from ridgeformula.core.batch import Batch
 from ridgeformula.data.columns import Labels
-from ridgeformula.data.table import Table, read_table, require_numbers
+from ridgeformula.data.guesses import known_twin
+from ridgeformula.data.table import Table, read_table, require_numbers, undefined_rows
 from ridgeformula.design import spec
 from ridgeformula.design.contrasts import Dummies, columns, sparse_columns
 from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm, Variable
 from ridgeformula.errors import RidgeError, brief, listing
-from ridgeformula.formula.evaluation import evaluate
+from ridgeformula.formula.evaluation import evaluate, without_value
 from ridgeformula.formula.factors import categorical
 from ridgeformula.formula.missing import term_gaps
 from ridgeformula.formula.parsing import expressions
@@ -29,13 +30,29 @@ _WAS_NUMERIC = "A predictor that was numeric in the fit"
 
 
 def read_new(design: DesignSpec, frame: pd.DataFrame) -> Table:
+    """The new rows that can be predicted. One with an undefined term gets a warning."""
+    table = read_rows(design, frame, None)
+    found = {
+        str(v.operand): without_value(v.operand, table, design.scope, v.states)
+        for v in design.variables + design.offsets
+        if not isinstance(v.operand, str)
+    }
+    undefined = undefined_rows(found, table.index)
+    if not undefined.any():
+        return table
+    kept = np.ones(len(frame), bool) if table.kept is None else table.kept.copy()
+    kept[np.flatnonzero(kept)[undefined]] = False
+    return replace(table.take(~undefined), kept=kept)
+
+
+def read_rows(design: DesignSpec, frame: pd.DataFrame, missing: str | None = "drop") -> Table:
     """The complete rows of new data, with each column of the kind that it was in the fit."""
     factors = spec.declared_factors([variable.operand for variable in design.variables])
     factors |= {v.operand for v in design.variables if isinstance(v.operand, str) and v.levels}
     operands = [variable.operand for variable in design.variables + design.offsets]
     terms = [*spec.plain_columns(design.pieces), *operands]
     gaps = term_gaps(expressions(operands), terms, design.scope)
-    table = read_table([(frame, design.columns)], factors, computed=gaps)
+    table = read_table([(frame, design.columns)], factors, missing=missing, computed=gaps)
     for name, kind in design.kinds.items() if len(table) else ():
         found = table.kind(name)
         if kind == "number":
@@ -186,6 +203,14 @@ def level_codes(design: DesignSpec, at: int, table: Table, unseen: int | None) -
     codes = value.positions_in(levels)
     if codes.min() >= 0:
         return codes
+    new = value.values[np.unique(value.codes[codes < 0])].tolist()
+    if twins := known_twin(new, levels):
+        row = int((value.positions_in([twins[0]]) == 0).argmax())
+        raise RidgeError(
+            f"{variable.operand} has the level {brief(twins[0])} in row {brief(table.index[row])}, "
+            f"which the fit has not seen, though it has {brief(twins[1])}. Give the column the "
+            "type and spelling that it had in the fit or, if the level is new, another name."
+        )
     if unseen is not None:
         return np.where(codes < 0, unseen, codes)
     row = int(codes.argmin())

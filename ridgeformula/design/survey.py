@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from ridgeformula.core.arrays import Floats
-from ridgeformula.data.columns import MAX_LEVELS, Labels
+from ridgeformula.data.columns import MAX_LEVELS, Labels, different_categories
 from ridgeformula.data.frequencies import Frequencies
 from ridgeformula.data.guesses import warn_of_odd_levels
 from ridgeformula.data.table import Table
@@ -65,10 +65,7 @@ class Profile:
             return Profile(unlearnt=(self.unlearnt[0], self.unlearnt[1] + other.unlearnt[1]))
         for name in self.orders.keys() & other.orders.keys():
             if self.orders[name] != other.orders[name]:
-                raise RidgeError(
-                    f"The partitions give {name!r} different categories. Give it one list of them "
-                    "with .astype(pd.CategoricalDtype([...], ordered=True))."
-                )
+                raise different_categories(name)
         both = self if self.frequencies else other
         if self.frequencies and other.frequencies:
             order = self.order if self.order == other.order else None

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ridgeformula.core.arrays import Floats
+from ridgeformula.core.arrays import Bools, Floats, chunks
 from ridgeformula.data.columns import Labels, as_days, as_labels, convert
 from ridgeformula.data.frames import as_series
 from ridgeformula.data.frequencies import Frequencies
 from ridgeformula.data.guesses import misread_input
-from ridgeformula.data.table import Table, require_finite
+from ridgeformula.data.table import NoValue, Table, require_finite
 from ridgeformula.errors import RidgeError, RidgeWarning, brief
 from ridgeformula.formula.expression import Expression, Operand, columns_of
 from ridgeformula.formula.interpreter import Interpreter, Value
@@ -25,13 +25,11 @@ from ridgeformula.formula.operators import numeric
 from ridgeformula.formula.scope import Scope, is_literal, is_own
 from ridgeformula.formula.transforms import PatsyTransform, State, Transform
 
+_USUAL_WIDTH = 32  # columns of a term, which sets how many rows are tried at once
+
 
 class Unlearnt(Exception):
     """Evaluation reached a transform that has no state yet. Holds it and its summaries."""
-
-
-class _NamedError(RidgeError):
-    """Already names its term."""
 
 
 def evaluate(
@@ -46,10 +44,28 @@ def evaluate(
     if isinstance(value, Labels):
         if (value.codes < 0).any():
             row = brief(table.index[value.codes.argmin()])
-            raise RidgeError(f"{operand} has no value in row {row}. Cover it, or leave it out.")
+            message = f"{operand} has no value in row {row}. Cover it, or leave it out."
+            raise NoValue(message).among(value.codes < 0)
     else:
         require_finite(value, str(operand), table.index)
     return value
+
+
+def without_value(
+    expression: Expression, table: Table, scope: Scope, states: Sequence[State]
+) -> Bools:
+    """The rows that `evaluate` would refuse. Each try may show only some of them."""
+    found = np.zeros(len(table), bool)
+    for piece in chunks(len(table), _USUAL_WIDTH):
+        rows, part = np.arange(piece.start, piece.stop), table.take(piece)
+        while len(rows):
+            try:
+                evaluate(expression, part, scope, states)
+                break
+            except NoValue as error:
+                found[rows[error.rows]] = True
+                rows, part = rows[~error.rows], part.take(~error.rows)
+    return found
 
 
 def is_rowwise(expression: Expression, scope: Scope) -> bool:
@@ -92,7 +108,7 @@ def _run(
         with np.errstate(all="ignore"):
             value = interpreter(expression, table, scope, transform).run(expression.source)
             return _convert(value.with_gaps(), expression, table)
-    except (Unlearnt, _NamedError, RidgeWarning):
+    except (Unlearnt, NoValue, RidgeWarning):
         raise
     except Exception as error:
         for column in computed_text(expression, table):
@@ -152,12 +168,9 @@ def _transform(
             if incomplete.any():
                 known &= ~(incomplete & np.isnan(args[at]).reshape(len(table), -1).any(axis=1))
         for at in columns:
+            checked = args[at].T if known.all() else np.where(known, args[at].T, 0.0)
+            require_finite(checked, f"The argument of {expression}", table.index)
             args[at] = args[at] if known.all() else args[at][known]
-            try:
-                index = table.index if known.all() else table.index[known]
-                require_finite(args[at].T, f"The argument of {expression}", index)
-            except RidgeError as error:
-                raise _NamedError(str(error)) from None
     state = next(states, None)
     if state is None:
         raise Unlearnt(transform, [transform.summarise(*args, **options)] if known.any() else [])

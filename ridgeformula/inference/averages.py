@@ -21,7 +21,7 @@ import pandas as pd
 
 from ridgeformula.core.arrays import Floats
 from ridgeformula.data.table import Table, read_table
-from ridgeformula.design.assembly import assemble, read_new
+from ridgeformula.design.assembly import assemble, read_rows
 from ridgeformula.design.contrasts import Contrast, Dummies
 from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm, declared_factors
 from ridgeformula.design.survey import Tables
@@ -122,7 +122,7 @@ def _block(
         known = None if shared else _known_mean(design, means, product, free)
         free_mean = _mean(part, settings[shared], tables(product.term)) if known is None else known
     own = _part(design, product, fixed)
-    batch = assemble(own, read_new(own, settings), False) if fixed else None
+    batch = assemble(own, read_rows(own, settings), False) if fixed else None
 
     def shape(places: list[int]) -> list[int]:
         """An axis for each variable, the first fastest, and then one for the settings."""

@@ -13,6 +13,7 @@ from ridgeformula.core.arrays import Floats, Sparse
 from ridgeformula.core.batch import Batch
 from ridgeformula.core.estimate import Estimate
 from ridgeformula.data.frames import column_names, is_dask, positions
+from ridgeformula.data.partitions import selectable
 from ridgeformula.data.table import Table
 from ridgeformula.design.assembly import assemble, offset, read_new
 from ridgeformula.design.spec import DesignSpec
@@ -67,7 +68,7 @@ class Predictor:
         if is_dask(new):
             needed = new.columns[positions(column_names(new), self.design.columns)]
             meta = dict.fromkeys(self.design.response_names, float) if several else (None, float)
-            return new[list(needed)].map_partitions(self, meta=meta)
+            return selectable(new)[list(needed)].map_partitions(self, meta=meta)
         frame = new_frame(new, self.design)
         table = read_new(self.design, frame)
         means = spread_out(self.means(table), table)

@@ -58,7 +58,7 @@ def sample_from_arrays(
     terms: list[Any] = [(name,) for name in names if name != ones]
     aliases = {key: name for key, name in zip(keys, response_names, strict=True) if key != name}
     formula = Formula(None, keys, terms, intercept, aliases)
-    sample = Sample.learn(formula, OneTable(table), Scope())
+    sample = replace(Sample.learn(formula, OneTable(table), Scope()), named=named)
     design = replace(sample.design, inputs=names)
     return replace(sample, design=design if ones is None else _name_intercept(design, ones, names))
 

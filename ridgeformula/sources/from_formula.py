@@ -41,6 +41,7 @@ def sample_from_formula(
         )
     frame = frames.as_table(data)
     names = column_names(frame)
+    roles = {role: _one_column(role, value, frame, names) for role, value in roles.items()}
     # A column of the table has its role whether it is passed by name or as a Series.
     left_out = {
         role: name
@@ -84,6 +85,19 @@ def sample_from_formula(
     return Sample.learn(formula, OneTable(table), scope, left_out)
 
 
+def _one_column(role: str, value: Any, frame: Any, names: list[str]) -> Any:
+    """A role as it was given, or the name in a list of one. Several columns are refused."""
+    if is_dask(value) and value.ndim > 1:
+        value = list(value.columns) if len(value.columns) > 1 else value[value.columns[0]]
+    if isinstance(value, list | tuple) and value and (is_dask(frame) or len(value) != len(frame)):
+        known = {item for item in value if isinstance(item, str)}.intersection(names)
+        if len(known) == len(value) == 1:
+            return value[0]
+        if len(known) == len(value) or any(map(is_dask, value)):
+            raise frames.not_one_column(role, f"{len(value)} columns")
+    return value
+
+
 def _columns_used(operands: list[Operand], computed: list[Expression]) -> Collection[str]:
     """The operands that are not `computed`, and then the columns of those that are."""
     used: dict[Any, None] = dict.fromkeys(operands)
@@ -111,8 +125,7 @@ def _name_in(value: Any, frame: Any, names: list[str]) -> str | None:
     """The column of the table that a name or a column of values stands for, if there is one."""
     if isinstance(value, str | int):
         return str(value)
-    if hasattr(value, "to_pandas"):  # an Arrow column shows its name only as a Series
-        value = value.to_pandas()
+    value = frames.in_pandas(value)  # an Arrow column shows its name only as a Series
     if isinstance(value, pd.DataFrame) and value.shape[1] == 1:
         value = value.iloc[:, 0]
     name = str(getattr(value, "name", None))

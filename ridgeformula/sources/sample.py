@@ -14,6 +14,7 @@ from ridgeformula.core.arrays import EPS, Bools, Floats, Ints
 from ridgeformula.core.batch import Batch
 from ridgeformula.core.rows import Rows, collect, merge
 from ridgeformula.data import keys
+from ridgeformula.data.export import frame_of, matrix_of
 from ridgeformula.data.folds import as_folds
 from ridgeformula.data.table import Table, Tally
 from ridgeformula.design.assembly import assemble
@@ -51,6 +52,7 @@ class Sample:
     horizon: int = 1
     labels: dict[str, pd.Index] = field(default_factory=dict)  # the distinct groups and times
     codes: dict[str, Ints] = field(default_factory=dict)  # each row's among them, if in memory
+    named: bool = True  # whether the predictors came as a table, and not as a matrix
 
     @classmethod
     def learn(
@@ -113,6 +115,8 @@ class Sample:
                 codes[role], labels[role] = keys.coded(column, role)
         else:  # each partition is coded when it is read
             labels = self.tables.fold(keys.distinct, keys.united)
+        for role, found in labels.items() if self.tables.preview.check_data else ():
+            keys.warn_of_odd_labels(found, role, self.roles.get(role))
         return replace(self, horizon=horizon, labels=labels, codes=codes)
 
     def only(self, responses: slice) -> Sample:
@@ -134,7 +138,12 @@ class Sample:
         return rows, tally
 
     def folds(self, given: Any) -> Ints | list[tuple[Ints, Ints]]:
-        return as_folds(given, self.table, self.codes.get("groups"), self.endog)
+        return as_folds(given, self.table, lambda: (self._predictors(), self.endog()))
+
+    def _predictors(self) -> Any:
+        """The columns that the predictors are made of, in the rows used: a splitter's X."""
+        columns = self.design.inputs or self.design.columns
+        return frame_of(self.table, ())[columns] if self.named else matrix_of(self.table, columns)
 
     def endog(self) -> Floats:
         """The responses (rows, responses), or the only one, with no offset taken off."""

@@ -10,12 +10,10 @@ from typing import Any
 import pandas as pd
 
 from ridgeformula.core.arrays import Floats
-from ridgeformula.data.columns import Labels
+from ridgeformula.data.export import frame_of
 from ridgeformula.data.frames import as_series, as_table, column_names, has_index, is_dask
 from ridgeformula.data.headers import unknown_column
 from ridgeformula.data.partitions import Partitions, roles_in
-from ridgeformula.data.sparse import sparse_frame
-from ridgeformula.data.table import Table
 from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm
 from ridgeformula.errors import RidgeError, brief, listing
 from ridgeformula.formula.expression import Operand, UnknownColumn, columns_of
@@ -165,39 +163,13 @@ def _kept(old: Sample, mentioned: Collection[str]) -> tuple[Any, dict[str, Any]]
         values = roles_in(frame)
     else:
         table = old.table
-        frame, values = _as_frame(table, mentioned), dict(table.keys)
+        frame, values = frame_of(table, mentioned), dict(table.keys)
         if table.weights is not None:
             values["weights"] = pd.Series(table.weights, table.index)
     for role, name in old.roles.items():
         if name not in column_names(frame):
             frame = frame.assign(**{name: values[role] if is_dask(frame) else values[role].array})
     return frame, values | old.roles
-
-
-def _as_frame(table: Table, mentioned: Collection[str]) -> pd.DataFrame:
-    names = pd.Index(list(table.where), dtype=object)
-    frame = pd.DataFrame(table.numbers.T, columns=names[: len(table.numbers)], copy=False)
-    # Numbers are kept as floats. Whole ones may become levels, which are then 4 and not 4.0.
-    whole = [
-        name
-        for name in frame.columns.intersection(list(mentioned))
-        if (name in table.integers or not table.labels)
-        and ((frame[name] % 1 == 0) & (frame[name].abs() < 2**53)).all()
-    ]
-    labels = {name: _decoded(column) for name, column in table.labels.items()}
-    others = labels | {name: frame[name].astype(int) for name in whole if name not in labels}
-    for name, eps in table.precision.items():  # so that their rounding is still allowed for
-        others.setdefault(name, frame[name].astype("f4" if eps < 1e-5 else "f2"))
-    parts = [frame.drop(columns=list(others), errors="ignore"), pd.DataFrame(others, frame.index)]
-    if table.sparse is not None:
-        parts.append(sparse_frame(table.sparse).set_axis(names[len(table.numbers) :], axis=1))
-    return pd.concat(parts, axis=1).set_axis(table.index)
-
-
-def _decoded(column: Labels) -> Any:
-    if column.is_declared:
-        return pd.Categorical.from_codes(column.codes, column.values, column.kind == "ordered")
-    return pd.Series(column.values).reindex(column.codes).array
 
 
 def _completed(data: Any, table: Any, kept: Any, needed: set[str]) -> Any:
