@@ -10,8 +10,8 @@ import pandas as pd
 from ridgeformula.data.guesses import IF_RIGHT
 from ridgeformula.errors import MisreadDataWarning, RidgeError, listing, suggestion, warn
 
-# What R, Rdatasets, readr, tibble, polars and Parquet call a column of saved row names.
-_ROW_NAMES = {"rownames", "row.names", "row_names", "rowname", "...1", "", "__index_level_0__"}
+# What R, Rdatasets, readr, tibble and Parquet call a column of saved row names.
+_ROW_NAMES = {"rownames", "row.names", "row_names", "rowname", "...1", "__index_level_0__"}
 
 
 def header_faults(
@@ -24,7 +24,9 @@ def header_faults(
     )
     suspects = used if "Unnamed: " in "".join(used) else ()  # one search clears most tables
     causes = {name: saved_index for name in suspects if name.startswith("Unnamed: ")}
-    for name in sorted(_ROW_NAMES.intersection(used)):
+    # polars reads an empty header as "". In exog, that may just be a column that nobody named.
+    row_names = _ROW_NAMES if formula is None else _ROW_NAMES | {""}
+    for name in sorted(row_names.intersection(used)):
         causes[name] = "is saved row names or numbers. Drop it, or make it the index"
     for response in responses:
         if f"{response}.1" in used:

@@ -213,7 +213,8 @@ def read_table(
     keys = {role: column.copy() for role, column in (roles or {}).items()}
     w = None
     if (weights := keys.pop("weights", None)) is not None:
-        w = require_numbers(convert(weights, "weights"), "weights", index, "The weights").copy()
+        name = weights.name if isinstance(weights.name, str) else "weights"
+        w = require_numbers(convert(weights, name), name, index, "The weights").copy()
     numbers = numbers[: len(where)]
     where.update((name, at) for at, name in enumerate(sparse, len(numbers)))
     matrix = sparse_matrix(list(sparse.values())) if sparse else None
@@ -350,7 +351,7 @@ def require_finite(values: Floats, what: str, index: pd.Index) -> None:
         raise NoValue(
             f"{what} is {values.T[tuple(at)]} in row {brief(index[at[0]])}. Correct that row, "
             "use a transform that is defined there, such as log1p for zeros, or leave it out."
-        ).among(bad.reshape(len(bad), -1).any(axis=1))
+        ).among(np.asarray(bad.reshape(len(bad), -1).any(axis=1)))
 
 
 def undefined_rows(found: Mapping[str, Bools], index: pd.Index) -> Bools:

@@ -42,6 +42,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::ridgeformula.errors.Extrapolati
 
 
 @each_case
+@pytest.mark.filterwarnings("ignore::ridgeformula.DroppedRowsWarning")
 def test_the_rows_and_columns_are_those_of_r(right):
     ours, theirs = np.asarray(build(right).exog).T, np.array(CASES[right]["columns"])
     if any(
@@ -55,6 +56,7 @@ def test_the_rows_and_columns_are_those_of_r(right):
 
 
 @each_case
+@pytest.mark.filterwarnings("ignore::ridgeformula.DroppedRowsWarning")
 def test_fitted_values_are_those_of_r(right):
     fitted = least_squares(right).fittedvalues
     assert fitted.index.tolist() == CASES[right]["rows"]
@@ -62,6 +64,7 @@ def test_fitted_values_are_those_of_r(right):
 
 
 @pytest.mark.parametrize("right", [right for right in CASES if "new" in CASES[right]])
+@pytest.mark.filterwarnings("ignore::ridgeformula.DroppedRowsWarning")
 def test_predictions_are_those_of_r(right):
     results, new = least_squares(right), table("new")
     expected = np.array(CASES[right]["new"], float)

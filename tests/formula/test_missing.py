@@ -95,6 +95,7 @@ def test_one_new_row_can_lack_what_a_term_fills():
         "ifelse(scale(u) > 0, 1, 0)",
     ],
 )
+@pytest.mark.filterwarnings("ignore::ridgeformula.DroppedRowsWarning")
 def test_what_is_computed_from_a_missing_value_is_missing(term):
     table = gappy()
     results = build(term, table).fit(k=1)

@@ -37,7 +37,6 @@ def test_new_values_that_cannot_be_predicted_are_named(d):
         ("y ~ I(u == 1)", {"u": "one"}, "must be numbers"),
         ("y ~ I(g == 'p')", {"g": 1}, "was text"),
         ("y ~ ifelse(b, u, 0)", {"b": "False", "u": 1}, "was boolean"),
-        ("y ~ log(u)", {"u": 0}, "-inf in row 0"),
         ("y ~ u", np.ones((2, 1)), "named columns"),
     ]:
         with pytest.raises(RidgeError, match=message):

@@ -51,6 +51,7 @@ def test_ordinary_levels_are_a_factor(levels):
 
 
 @pytest.mark.parametrize("label", ["3+", "rotary"])
+@pytest.mark.filterwarnings("ignore::ridgeformula.DroppedRowsWarning")
 def test_a_label_makes_a_factor_even_if_its_rows_are_dropped(label):
     table = holding(["1", label, "2"])
     table.loc[table.x == label, "u"] = np.nan
@@ -140,6 +141,7 @@ ADVICE = [
 
 @pytest.mark.parametrize(("values", "advice", "follow", "numbers"), ADVICE)
 @pytest.mark.filterwarnings("ignore::ridgeformula.errors.MisreadDataWarning")
+@pytest.mark.filterwarnings("ignore::ridgeformula.DroppedRowsWarning")
 def test_each_advice_about_misread_text_gives_a_fit(values, advice, follow, numbers):
     table = holding(values)
     with pytest.raises(RidgeError, match=rf"{re.escape(advice)}.*C\(x\).*check_data=False"):

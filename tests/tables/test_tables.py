@@ -52,6 +52,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
+@pytest.mark.filterwarnings("ignore::ridgeformula.DroppedRowsWarning")
 def test_every_form_of_a_table_gives_the_clean_fit(d, form):
     clean, table = fit(FORMULA, d.assign(b=d.v > 3)), FORMS[form](with_gaps(d))
     results = fit(FORMULA, table)
@@ -204,6 +205,7 @@ def test_the_callers_data_is_neither_shared_nor_edited(mixed):
     )
 
 
+@pytest.mark.filterwarnings("ignore::ridgeformula.DroppedRowsWarning")
 def test_arrays_in_any_form_give_the_formulas_fit(mixed):
     expected, x = fit("y ~ u + v", mixed), mixed[["u", "v"]].to_numpy()
     for exog in (
