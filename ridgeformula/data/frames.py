@@ -70,8 +70,10 @@ def _from_columnar(data: Any, columns: Collection[str]) -> pd.DataFrame:
 
 def _exact(frame: pd.DataFrame, original: Callable[[Any], Any]) -> pd.DataFrame:
     """With the integers back that pandas rounded when it made them floats for the sake of a gap."""
-    floats = frame.select_dtypes("float64")
-    gappy = floats.loc[:, floats.isna().any().to_numpy()]
+    gaps = frame.isna().to_numpy(bool).any(axis=0)
+    if not gaps.any():
+        return frame
+    gappy = frame.loc[:, gaps].select_dtypes("float64")
     for name in gappy.columns[(gappy.abs().max() >= EXACT_INTEGERS).to_numpy()]:
         values = original(name)
         if pd.api.types.infer_dtype(values, skipna=True) in ("integer", "integer-na"):
