@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ridgeformula.core.problem import Problem
 from ridgeformula.data.table import Tally
 from ridgeformula.errors import SingularFitWarning, warn
 from ridgeformula.inference.covariance import Posterior
+from ridgeformula.inference.limits import Columns
 from ridgeformula.inference.sandwich import CovarianceChoice
 from ridgeformula.progress import showing, track
 from ridgeformula.record import DataSummary, Record, Training
@@ -52,13 +54,18 @@ class Records(Sequence[Record]):
     joint: JointSelection | None = None
     _made: dict[int, Record] = field(default_factory=dict)
 
+    @cached_property
+    def _columns(self) -> Columns:
+        return Columns(self.sample)
+
     def choose(self) -> Records:
         """Run the procedure, so that its errors and warnings come now."""
         if len(self) > 1:
             self.joint = self.procedure.select_jointly(self.problem, self.seed)
         if self.joint is not None:
             for at in self.joint.alone:
-                self.joint.ks[at], self.joint.mseps[at] = self[at].fit.k, self[at].assessed.msep
+                msep = np.nan if self[at].is_constant else self[at].assessed.msep
+                self.joint.ks[at], self.joint.mseps[at] = self[at].fit.k, msep
         # The least k is the one that can be singular.
         made = range(len(self)) if self.joint is None else [int(self.joint.ks.argmin())]
         if len(made) > 1:
@@ -90,7 +97,7 @@ class Records(Sequence[Record]):
         if len(self) > 1:
             sample, problem = sample.only(slice(at, at + 1)), problem.only(slice(at, at + 1))
         if self.joint is None or at in self.joint.alone:
-            outcome = self.procedure.run(problem, self.seed)
+            outcome = self.procedure.only(at).run(problem, self.seed)
         else:
             selection = self.joint.selection(
                 problem, default_rng(self.seed), self.joint.ks.item(at)
@@ -110,9 +117,10 @@ class Records(Sequence[Record]):
             fit,
             outcome.selection,
             outcome.common is not None,
-            outcome.assessment,
+            outcome.assessment if problem.moments.y_variance[0] else "The response is constant.",
             Training(
                 sample,
+                self._columns,
                 outcome.problem,
                 fit,
                 unshrunk,

@@ -33,6 +33,7 @@ from ridgeformula.errors import (
 )
 from ridgeformula.fitting import Records, summary_of
 from ridgeformula.inference.sandwich import CovarianceChoice, CovType
+from ridgeformula.penalties.levels import block_nesting
 from ridgeformula.penalties.options import block_columns, penalty_spec
 from ridgeformula.progress import showing
 from ridgeformula.resampling.splitters import check_dependence
@@ -270,12 +271,16 @@ class RidgePrK(ModelNames):
         check_dependence(sample)
         rows, self._tally = sample.collect(spec.stepped)
         problem = Problem.of(sample, spec, rows)
-        for at in np.flatnonzero(problem.moments.y_variance == 0):
+        flat = np.flatnonzero(problem.moments.y_variance == 0)
+        # Among others that vary, an intercept fits a constant.
+        for at in flat if len(flat) == len(design.responses) or not spec.intercept else ():
             raise RidgeError(
                 f"The response {design.response_names[at]} is {problem.moments.y_mean[at]:g} in "
                 f"each of the {problem.nobs:,} rows used, so there is nothing to predict. Check "
                 "the rows."
             )
+        if names := listing([design.response_names[at] for at in flat]) if len(flat) else "":
+            warn(f"These responses are constant, and fitted so: {names}.", ConstantColumnWarning)
         if constant := [design.names[at] for at in design.others[problem.penalty.scale[1:] == 0]]:
             message = f"These columns are constant, so they have no effect: {listing(constant)}."
             warn(message, ConstantColumnWarning)
@@ -291,7 +296,7 @@ class RidgePrK(ModelNames):
         self,
         method: str | Selector | None = None,
         *,
-        k: float | None = None,
+        k: float | ArrayLike | Mapping[str, float] | None = None,
         edf: float | None = None,
         individual: bool = False,
         blocks: Mapping[str, str | Iterable[str]] | Literal["terms"] | None = None,
@@ -308,7 +313,8 @@ class RidgePrK(ModelNames):
             "prk", "gcv", "loocv", "kfold", "reml", "hkb", "lw", "ols", "prk-paper" or
             "gcv-paper"; a `PrK`, `GCV` or `KFold` with options; or your own `Selector`.
         k : float, optional
-            Fix the penalty instead, from 0 to inf.
+            Fix the penalty instead, from 0 to inf. Several responses may have one each: a Series or
+            a mapping is matched by name, and a list is in their order.
         edf : float, optional
             Fix the effective degrees of freedom instead. The intercept counts as one.
         individual : bool
@@ -373,6 +379,8 @@ class RidgePrK(ModelNames):
             if blocks is None
             else block_columns(self._design, self._sample.terms, blocks, ratio)
         )
+        options["responses"] = self._design.response_names
+        options["nesting"] = block_nesting(self._design, self._problem.penalty, columns or {})
         return Procedure.of(self._column, method, blocks=columns, **options)
 
     def _column(self, name: str) -> pd.Series:

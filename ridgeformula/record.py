@@ -15,6 +15,7 @@ from ridgeformula.errors import RidgeError
 from ridgeformula.inference import extent, retransformation
 from ridgeformula.inference.covariance import Covariance, Posterior
 from ridgeformula.inference.debiased import Debiased, is_needed, of_unpenalized
+from ridgeformula.inference.limits import Columns, Limits
 from ridgeformula.inference.ridge_errors import cautious_covariance, ridge_covariance
 from ridgeformula.inference.sandwich import CovarianceChoice, OLSFit
 from ridgeformula.inference.serial import durbin_watson
@@ -42,6 +43,7 @@ class DataSummary:
     # The low and high of the numeric columns that are transformed or interacted. It is empty while
     # the rows are at hand, and in files of format 1.
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    limits: Limits | None = None  # None likewise, and in files of format 2
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Training:
     """The rows of a fit, and the figures that take another pass over them."""
 
     sample: Sample
+    columns: Columns
     problem: Problem  # under the penalties of the fit
     fit: Estimate
     unshrunk: Problem  # for the tests: with copies merged, and all columns
@@ -96,7 +99,7 @@ class Training:
 
     def __getstate__(self) -> dict[str, object]:
         """Results that go to Dask's workers take the figures that each would else work out anew."""
-        _ = self.smearing, self.extent, self.covariance, self.spread
+        _ = self.smearing, self.extent, self.covariance, self.spread, self.columns.limits
         return vars(self)
 
 
@@ -122,6 +125,16 @@ class Record:
     individual: bool
     assessment: Assessment | SavedAssessment | str  # or why there is none
     rows: Training | SavedTraining
+
+    @property
+    def is_old(self) -> bool:
+        """Whether it was first saved in format 1 or 2, and must give the figures that it gave."""
+        return isinstance(self.rows, SavedTraining) and self.rows.spread is None
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether the response is, as one among several may be."""
+        return not self.data.moments.y_variance[0]
 
     @property
     def covariance(self) -> Covariance:
@@ -155,7 +168,7 @@ class Record:
     @property
     def assessed(self) -> Assessment | SavedAssessment:
         if isinstance(self.assessment, str):
-            raise RidgeError(f"The fit was saved with no MSEP. {self.assessment}")
+            raise RidgeError(f"The fit has no MSEP. {self.assessment}")
         return self.assessment
 
     @property
@@ -187,8 +200,7 @@ class Record:
             assessment = self.why_unassessed
         data, rows = self.data, self.rows
         if isinstance(rows, Training):
-            columns = extent.shaped_columns(self.design)
-            data = replace(data, ranges=extent.ranges(rows.sample, columns))
+            data = replace(data, ranges=rows.columns.ranges, limits=rows.columns.limits)
             rows = SavedTraining(
                 rows.covariance,
                 rows.ols,

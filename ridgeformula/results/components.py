@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.core.estimate import Estimate
-from ridgeformula.design.contrasts import columns
-from ridgeformula.design.spec import Subterm
+from ridgeformula.errors import RidgeError
+from ridgeformula.penalties.levels import LevelTerm, level_blocks, own_variances
 from ridgeformula.record import Record
 from ridgeformula.results.estimates import mean_weight
 from ridgeformula.solvers.least_squares import LeastSquares
@@ -30,6 +32,23 @@ def _reml_variance(fit: Estimate) -> float:
 
 
 def variance_components(record: Record) -> pd.DataFrame:
+    """`known_components`, or an error if a factor's block has no variance."""
+    for name, why in _level_blocks(record)[1].items():
+        raise RidgeError(f"The block {name!r} is no random intercept, and has no variance. {why}")
+    return known_components(record)
+
+
+def _level_blocks(record: Record) -> tuple[dict[str, LevelTerm], dict[str, str]]:
+    penalty = record.fit.penalty
+    if not record.is_old:
+        return level_blocks(record.design, penalty, _blocks(record))
+    # Old files keep their figures: any single factor was read as levels, and no interaction.
+    found = level_blocks(record.design, replace(penalty, standardize=True), _blocks(record))[0]
+    return {name: term for name, term in found.items() if len(term.codings) == 1}, {}
+
+
+def known_components(record: Record) -> pd.DataFrame:
+    """Each block's variance and share, or NaN."""
     fit, penalty = record.fit, record.fit.penalty
     residual = _reml_variance(fit)
     prior = np.zeros(len(penalty.scale))  # the variance of each recoded column's coefficient
@@ -37,23 +56,18 @@ def variance_components(record: Record) -> pd.DataFrame:
     spread = record.data.moments.spread(penalty.intercept)
     if penalty.recoding is not None:
         spread = np.where(penalty.pool < 0, spread, penalty.scale)
-    factors = {
-        (first, piece.width): piece.contrasts[0]
-        for piece, _, first in record.design.positions
-        if isinstance(piece, Subterm) and len(piece.contrasts) == 1
+    variances = {
+        name: prior[at][spread[at] > 0] @ spread[at][spread[at] > 0] ** 2
+        for name, at in _blocks(record).items()
     }
-    variances = {}
-    for name, at in _blocks(record).items():
-        together = len(at) and at[-1] - at[0] == len(at) - 1
-        contrast = factors.get((int(at[0]), len(at))) if together else None
-        if contrast is None:
-            variances[name] = prior[at][spread[at] > 0] @ spread[at][spread[at] > 0] ** 2
-        elif len(at) == 1:  # the one coefficient is a difference of two level effects
-            variances[name] = prior[at[0]] * np.ptp(columns(contrast, np.arange(2))[-1]) ** 2 / 2
-        else:
-            variances[name] = prior[at].mean()
-    variance = pd.Series({**variances, "residual": residual / mean_weight(record)})
-    return pd.DataFrame({"variance": variance, "share": variance / variance.sum()})
+    terms, refused = _level_blocks(record)
+    variances.update(zip(terms, own_variances(list(terms.values()), prior), strict=True))
+    variances |= dict.fromkeys(refused, np.nan)
+    # The residual variance is that at the weight 1. Shares are of a row with the mean weight, so
+    # that the units of the weights do not matter.
+    typical = pd.Series({**variances, "residual": residual / mean_weight(record)})
+    variance = typical if record.is_old else pd.Series({**variances, "residual": residual})
+    return pd.DataFrame({"variance": variance, "share": typical / typical.sum(skipna=not refused)})
 
 
 def block_table(record: Record) -> dict[str, tuple[int, float, float]]:

@@ -14,7 +14,7 @@ from ridgeformula.inference.sandwich import Sandwich
 from ridgeformula.record import Record
 from ridgeformula.report.summary import Summary, TextTable, number
 from ridgeformula.results import estimates, hypotheses
-from ridgeformula.results.components import block_table, variance_components
+from ridgeformula.results.components import block_table, known_components
 
 _SCALING = {True: "standardized", "columns": "standardized columns", False: "centered only"}
 
@@ -85,7 +85,7 @@ def _facts(record: Record) -> TextTable:
 
 
 def _blocks(record: Record) -> TextTable:
-    components = variance_components(record)
+    components = known_components(record)
     cells = {
         name: [f"{count:,}", number(k), f"{edf:,.2f}"]
         for name, (count, k, edf) in block_table(record).items()
@@ -94,6 +94,7 @@ def _blocks(record: Record) -> TextTable:
         [name, *cells.get(name, [""] * 3), number(variance), f"{share:.3f}"]
         for name, (variance, share) in zip(components.index, components.to_numpy(), strict=True)
     ]
+    rows = [[name, *(cell * (cell != "nan") for cell in row)] for name, *row in rows]
     return TextTable(rows, ["Block", "columns", "k", "edf", "variance", "share"])
 
 

@@ -17,10 +17,10 @@ from ridgeformula.design.assembly import offset, read_new
 from ridgeformula.errors import RidgeError, as_penalty
 from ridgeformula.inference import extent
 from ridgeformula.inference.predictor import Predictor, spread_out
-from ridgeformula.record import Record
+from ridgeformula.record import Record, Training
 from ridgeformula.results import new_rows, response
 from ridgeformula.results.estimates import interval, mean_weight
-from ridgeformula.results.unseen import averaged, unseen_variances
+from ridgeformula.results.unseen import averaged, predictor_of, unseen_variances
 from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.sources.from_arrays import new_frame
 
@@ -62,8 +62,9 @@ class Prediction:
         """Which rows lie outside the training data, so that their intervals deserve no trust.
 
         Such a row has over 1.5 times the leverage of any training row, were that left out of the
-        fit, or over 1.5 times the squared distance from the mean. It is None for results that were
-        loaded from a file of format 1.
+        fit, or over 1.5 times the squared distance from the mean, or a value over 2.5 times as far
+        from its column's mean as any in training. It is None for results that were loaded from a
+        file of format 1.
         """
         return self._find_outside()
 
@@ -121,7 +122,7 @@ def either(new: Any, exog: Any) -> Any:
 
 def predict(record: Record, new: Any, k: float | None, unknown: str | None, scale: str) -> Any:
     fit = record.fit if k is None else LeastSquares.of(record.fit).at(as_penalty("k", k))
-    predictor = Predictor.of(record.design, fit, averaged(record, unknown))
+    predictor = predictor_of(record, fit, averaged(record, unknown))
     predictor = replace(predictor, back_transforms=[response.back_transform(record, scale, fit)])
     return record.training.sample.tables.per_row(predictor.means) if new is None else predictor(new)
 
@@ -141,7 +142,7 @@ def with_intervals(
         frame = new_frame(new, record.design)
         table = read_new(record.design, frame)
     unseen, covariance = averaged(record, unknown), record.covariance
-    predictor = Predictor.of(record.design, record.fit, unseen)
+    predictor = predictor_of(record, record.fit, unseen)
     of_mean: Floats = predictor.each_row(table, covariance.variance)
     of_mean += unseen_variances(record, table, unseen)
     of_mean, precisions = spread_out(of_mean, table), _precisions(record, weights, frame)
@@ -178,8 +179,11 @@ def _outside(record: Record, predictor: Predictor, table: Table) -> Bools | None
     if rows.extent is None:
         return None
     measures = predictor.each_row(table, partial(_measures, record))
+    beyond = extent.outside(rows.extent, *measures.T)
+    if limits := rows.columns.limits if isinstance(rows, Training) else record.data.limits:
+        beyond |= limits.exceeded(record.design, table)
     flags = np.zeros(len(measures if kept is None else kept), bool)
-    flags[slice(None) if kept is None else kept] = extent.outside(rows.extent, *measures.T)
+    flags[slice(None) if kept is None else kept] = beyond
     return flags
 
 

@@ -8,6 +8,7 @@ from itertools import islice
 from os import PathLike
 from typing import TYPE_CHECKING, Literal, NoReturn
 
+import numpy as np
 import pandas as pd
 
 from ridgeformula import storage
@@ -17,6 +18,7 @@ from ridgeformula.fitting import Records, coefficients_of
 from ridgeformula.inference.predictor import Predictor
 from ridgeformula.record import Record
 from ridgeformula.results.names import ModelNames
+from ridgeformula.results.nested import nested_terms
 from ridgeformula.results.prediction import either
 from ridgeformula.results.response import back_transform
 from ridgeformula.results.ridge import RidgeResults, TableLike
@@ -50,6 +52,11 @@ class MultiResults(Mapping[str, RidgeResults]):
     def _joint(self) -> JointSelection | None:
         """Each response's k and MSEP, if they are known without making its record."""
         return self._records.joint if isinstance(self._records, Records) else None
+
+    @property
+    def _with_blocks(self) -> Sequence[Record]:
+        """The records, unless they are known to have no blocks."""
+        return () if self._joint else self._records
 
     def __getitem__(self, response: str) -> RidgeResults:
         if response not in self._positions:
@@ -94,8 +101,9 @@ class MultiResults(Mapping[str, RidgeResults]):
 
     @property
     def msep(self) -> pd.Series:
-        """Each response's mean squared error of prediction, over its variance."""
-        mseps = self._joint.mseps if self._joint else [one.msep for one in self.values()]
+        """Each response's mean squared error of prediction, over its variance; NaN if constant."""
+        each = (np.nan if one._record.is_constant else one.msep for one in self.values())
+        mseps = self._joint.mseps if self._joint else list(each)
         return pd.Series(mseps, list(self), name="msep", copy=True)
 
     def predict(
@@ -116,6 +124,11 @@ class MultiResults(Mapping[str, RidgeResults]):
         first, new = self._records[0], either(new, exog)
         coefficients, baselines = self._coefficients
         origin, unseen = first.fit.penalty.origin, averaged(first, unknown)
+        if unseen and new is not None and any(map(nested_terms, self._with_blocks)):
+            # What a new level keeps of the known ones' effects differs between responses.
+            each = {name: self[name].predict(new, unknown=unknown, scale=scale) for name in self}
+            name = next(iter(each))
+            return each.pop(name).to_frame(name).assign(**each)
         records = [first] if scale == "formula" else self._records
         backs = [back_transform(record, scale) for record in records]
         predictor = Predictor(self.model._design, coefficients, origin, baselines, unseen, backs)
@@ -136,14 +149,15 @@ class MultiResults(Mapping[str, RidgeResults]):
             known = fit._record.why_unassessed is None
             errors = [number(fit.msep, 3), number(fit.rmsep)] if known else ["", ""]
             rows.append([name, number(fit.k), f"{fit.edf:,.2f}", f"{fit.rsquared:.3f}", *errors])
-        left = {"Responses": f"{len(self):,}", "Method": method_name(first)}
+        varied = next((record for record in self._records if not record.is_constant), first)
+        left = {"Responses": f"{len(self):,}", "Method": method_name(varied)}
         right = {"No. Observations": f"{first.fit.nobs:,}"}
         right["Rows dropped"] = f"{first.data.incomplete + first.data.weightless:,}"
-        left |= {} if first.why_unassessed else {"Splits": first.assessed.splits}
-        header = ["Response", "k", "edf", "R-squared", msep_label(first), "Root MSEP"]
+        left |= {} if varied.why_unassessed else {"Splits": varied.assessed.splits}
+        header = ["Response", "k", "edf", "R-squared", msep_label(varied), "Root MSEP"]
         notes = list(model_notes([self[row[0]]._record for row in rows], len(self)))
         notes += ["Only the rows that have every response are used."] * bool(first.data.incomplete)
-        notes += [f"There is no MSEP. {first.why_unassessed}"] * bool(first.why_unassessed)
+        notes += [f"There is no MSEP. {varied.why_unassessed}"] * bool(varied.why_unassessed)
         if len(rows) < len(self):
             notes.append(f"These are the first {len(rows):,}. summary(max_rows=None) shows all.")
         tables = [TextTable.of_facts(left, right), TextTable(rows, header)]

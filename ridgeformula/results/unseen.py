@@ -10,7 +10,10 @@ from ridgeformula.design.assembly import assemble, level_codes
 from ridgeformula.design.spec import Subterm
 from ridgeformula.errors import check_choice
 from ridgeformula.formula.expression import columns_of
+from ridgeformula.core.estimate import Estimate
+from ridgeformula.inference.predictor import Predictor
 from ridgeformula.record import Record
+from ridgeformula.results.nested import NestedPredictor, nested_terms
 from ridgeformula.results.components import effect_variances
 
 
@@ -35,16 +38,27 @@ def averaged(record: Record, unknown: object) -> dict[int, int]:
     }
 
 
+def predictor_of(record: Record, fit: Estimate, unseen: dict[int, int]) -> Predictor:
+    plain, terms = Predictor.of(record.design, fit, unseen), nested_terms(record) if unseen else []
+    return NestedPredictor(**vars(plain), terms=terms, penalty=fit.penalty) if terms else plain
+
+
 def unseen_variances(record: Record, table: Table, unseen: dict[int, int]) -> Floats:
     """What each row's unseen levels add to the variance of its mean."""
     design, penalty, variances = record.design, record.fit.penalty, np.zeros(len(table))
+    is_apart = np.ones(design.width, bool)  # from the nested terms, which have their own rule
+    if isinstance(predictor := predictor_of(record, record.fit, unseen), NestedPredictor):
+        of_columns = np.zeros(design.width)
+        of_columns[penalty.penalized] = effect_variances(record) / penalty.units**2
+        variances += predictor.added_variances(table, of_columns)
+        is_apart[np.concatenate([term.at for term in predictor.terms])] = False
     for variable in unseen if len(table) else ():
         at = np.flatnonzero(level_codes(design, variable, table, -1) < 0)
         count = len(design.variables[variable].levels or ())
         if not len(at) or count < 2:
             continue
         # Any known level's distance from the mean level tells which coefficients a level has.
-        part, moments = table.take(at), effect_variances(record)
+        part, moments = table.take(at), effect_variances(record) * is_apart[penalty.penalized]
         mean = assemble(design, part, False, unseen)
         known = assemble(design, part, False, unseen | {variable: count - 1})
         for rows in mean.slices(sparse=False):

@@ -35,18 +35,19 @@ Likelihood = Callable[[Floats], tuple[Any, ...]]
 
 
 def learn_blocks(
-    problem: Problem, blocks: Mapping[str, Ints], shrink: bool
+    problem: Problem, blocks: Mapping[str, Ints], shrink: bool, nesting: Floats | None = None
 ) -> tuple[Problem, float, Floats]:
     """The problem with a ratio for each block; how many ratios were in effect learnt from y; and
     cautious ratios for the columns, which take no block to be surely idle.
 
-    `blocks` has positions among ``[1, predictors]``. Unshrunk, a ratio may be inf.
+    `blocks` has positions among ``[1, predictors]``. Unshrunk, a ratio may be inf, and the blocks'
+    variances are `nesting` times variances that cannot be negative.
     """
     penalty = replace(problem.penalty, blocks=dict(blocks))
     label = np.zeros(len(penalty.scale), int)
     for at, columns in enumerate(blocks.values()):
         label[columns] = at
-    block = np.unique(label[penalty.penalized], return_inverse=True)[1]
+    present, block = np.unique(label[penalty.penalized], return_inverse=True)
     count = int(block.max(initial=0)) + 1
     # Centring is all that is needed of the columns, so the common decomposition can be spared.
     base, z = penalty.apply(problem.rows.x)
@@ -61,6 +62,12 @@ def learn_blocks(
     sizes = np.maximum(sizes, EPS / 2 * sizes.max())
     likelihood = (_by_columns if z.shape[1] <= len(z) else _by_rows)(z, y, block, count)
     logs, edf = _maximize(likelihood, np.log(sizes), problem.nobs - u.shape[1], shrink)
+    if nesting is not None and not shrink:
+        nesting = nesting[np.ix_(present, present)]
+        if (np.linalg.solve(nesting, np.exp(-logs)) < 0).any():
+            own = _maximize(_nested(likelihood, nesting), np.log(sizes), problem.nobs - u.shape[1], False)[0]
+            logs = -np.log(nesting @ np.exp(-own))
+            edf = likelihood(np.exp(-logs))[3].clip(0)
     absent = (edf < _NO_VARIANCE) & (not shrink) & (edf.max() >= _NO_VARIANCE)
     # k is the geometric mean of the penalties. One on its way to inf must leave that gradually, so
     # a block with less than one effective degree of freedom counts for that much.
@@ -123,6 +130,17 @@ def _maximize(
     )
     objective(best.x)
     return last["logs"], last["edf"]
+
+
+def _nested(likelihood: Likelihood, nesting: Floats) -> Likelihood:
+    """In terms of `own`, where the blocks' variances are ``nesting @ own``: the chain rule."""
+
+    def of_own(own: Floats) -> tuple[Any, ...]:
+        log_det, total, shares, edf = likelihood(nesting @ own)
+        parts = nesting * own / (nesting @ own)[:, None]
+        return log_det, total, shares @ parts, edf @ parts
+
+    return of_own
 
 
 def _inverse_root(matrix: Floats) -> tuple[float, Floats]:

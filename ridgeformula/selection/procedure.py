@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple, cast
 
+import numpy as np
 from numpy.random import Generator, default_rng
 
 from ridgeformula.core.arrays import Floats, Ints
@@ -73,6 +74,8 @@ class Procedure:
     method: Method
     individual: bool = False
     blocks: Mapping[str, Ints] | None = None  # each one's positions among [1, predictors]
+    nesting: Floats | None = None  # of the blocks, as `learn_blocks` takes it
+    ks: tuple[float, ...] = ()  # a fixed k for each response, in place of the method's
 
     @classmethod
     def of(
@@ -84,6 +87,8 @@ class Procedure:
         edf: object = None,
         individual: bool = False,
         blocks: Mapping[str, Ints] | None = None,
+        nesting: Floats | None = None,
+        responses: Sequence[str] = (),
     ) -> Procedure:
         """`column` looks up a column of the table by name."""
         check_choice("individual", individual, (True, False))
@@ -91,13 +96,9 @@ class Procedure:
         given = [name for name, value in ways.items() if value is not None]
         if len(given) > 1:
             raise RidgeError(f"{' and '.join(given)} each set the penalty. Give only one of them.")
-        if isinstance(k, Iterable) and not isinstance(k, str):
-            raise RidgeError(
-                "k must be one number. model.path(ks) gives the coefficients at several, and "
-                "fit(KFold(ks=...)) chooses among them."
-            )
+        ks = _each_k(k, responses) if isinstance(k, Iterable) and not isinstance(k, str) else ()
         if k is not None:
-            selector: Method = FixedK(as_penalty("k", k))
+            selector: Method = FixedK(ks[0] if ks else as_penalty("k", k))
         elif edf is not None:
             selector = FixedEDF(as_penalty("edf", edf))
         else:
@@ -109,7 +110,11 @@ class Procedure:
                 "blocks are learnt by 'prk' or 'reml'. For another method, give each term its "
                 "penalty with penalty_factor= on the model."
             )
-        return cls(selector, bool(individual), blocks)
+        return cls(selector, bool(individual), blocks, nesting, ks)
+
+    def only(self, response: int) -> Procedure:
+        """For one response among several."""
+        return replace(self, method=FixedK(self.ks[response]), ks=()) if self.ks else self
 
     @property
     def learns(self) -> bool:
@@ -120,9 +125,16 @@ class Procedure:
     def select_jointly(self, problem: Problem, seed: int) -> JointSelection | None:
         """Each response's k, if all can be found at once."""
         own_axes = self.individual or self.blocks is not None
-        return None if own_axes else self.method.select_jointly(problem, default_rng(seed))
+        constant = set(np.flatnonzero(problem.moments.y_variance == 0).tolist())
+        # A constant's figures are 0 / 0. They are not used.
+        with np.errstate(all="ignore" if constant else None):
+            joint = None if own_axes else self.method.select_jointly(problem, default_rng(seed))
+        return joint and joint._replace(alone=joint.alone | constant)
 
     def run(self, problem: Problem, seed: int) -> Outcome:
+        if not problem.moments.y_variance[0]:  # every k gives the same fit
+            k = self.method.k if isinstance(self.method, FixedK) else np.inf
+            return assessed(problem, Selection(k, "constant response"), seed)
         if self.method.merges_copies and problem.distinct is not problem:
             return self.run(problem.distinct, seed).for_all_rows(problem)
         if self.individual:
@@ -130,7 +142,7 @@ class Procedure:
         if self.blocks is None:
             return self._select(problem, seed)
         problem, learnt, cautious = learn_blocks(
-            problem, self.blocks, bool(self.method.shrinks_blocks)
+            problem, self.blocks, bool(self.method.shrinks_blocks), self.nesting
         )
         outcome = self._select(problem, seed)
         allow = partial(msep_with_learning, learnt, problem.nobs)
@@ -164,6 +176,29 @@ def assessed(problem: Problem, selection: Selection, seed: int) -> Outcome:
     """A k is assessed on the splits that chose it, or else on the model's."""
     own = selection.assessment or Assessment(bootstrap_of(problem, default_rng(seed)), selection.k)
     return Outcome(problem, replace(selection, assessment=None), own)
+
+
+def _each_k(k: Any, responses: Sequence[str]) -> tuple[float, ...]:
+    """From a Series or a mapping by name, and from a list in order."""
+    if len(responses) < 2 or getattr(k, "ndim", 1) != 1:
+        raise RidgeError(
+            "k must be one number, or one for each of several responses. model.path(ks) gives the "
+            "coefficients at several, and fit(KFold(ks=...)) chooses among them."
+        )
+    if hasattr(k, "items"):
+        pairs = [(str(name), value) for name, value in k.items()]
+        named = dict(pairs)
+        if len(named) < len(pairs):
+            raise RidgeError("k names a response twice. Give each one k.")
+        if lacking := [name for name in responses if name not in named]:
+            raise RidgeError(
+                f"k is matched by name, and lacks {listing(lacking)}. Give each response a k, or "
+                "pass a list in their order."
+            )
+        k = [named[name] for name in responses]
+    if isinstance(k, Set) or len(k := list(k)) != len(responses):
+        raise RidgeError(f"Give one k, or a list with one for each of {listing(responses)}.")
+    return tuple(as_penalty(f"The k of {name}", k[at]) for at, name in enumerate(responses))
 
 
 def _method(method: object) -> Method:

@@ -15,7 +15,8 @@ _UNITS = {"cluster": "group", "jackknife": "group", "HAC": "time"}
 
 
 def upgrade(results: Node) -> Node:
-    return results | {"fits": [_fit(fit, results) for fit in results["fits"]]}
+    fits = [_fit(fit, results) for fit in results["fits"]]
+    return results | {"sample": results["sample"] | {"limits": None}, "fits": fits}
 
 
 def _fit(fit: Node, results: Node) -> Node:

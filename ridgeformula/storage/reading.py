@@ -16,6 +16,7 @@ from ridgeformula.core.penalty import Penalty, Standardize
 from ridgeformula.core.spectrum import PrincipalAxes, Spectrum
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.inference.covariance import Classical, Covariance, Posterior
+from ridgeformula.inference.limits import Limits
 from ridgeformula.inference.retransformation import transform_of
 from ridgeformula.inference.sandwich import SANDWICHES, OLSFit, Sandwich
 from ridgeformula.record import DataSummary, Record, SavedTraining
@@ -68,7 +69,16 @@ def _sample(field: Field, design: DesignSpec) -> DataSummary:
         n_times=field["times"].integer(most=nobs),
         n_responses=field["responses"].integer(len(design.responses)),
         ranges=ranges,
+        limits=field["limits"].optional(lambda limits: _limits(limits, design)),
     )
+
+
+def _limits(field: Field, design: DesignSpec) -> Limits:
+    names = [name.text() for name in field["names"].items()]
+    field.require(names and set(names) <= set(design.columns), "does not suit the columns")
+    low, high = (field[key].floats(len(names), least=-np.inf, most=np.inf) for key in ("low", "high"))
+    field.require((low <= high).all(), "are reversed")
+    return Limits(names, low, high)
 
 
 def _pair(field: Field) -> tuple[float, float]:

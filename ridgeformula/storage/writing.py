@@ -67,6 +67,7 @@ def _sample(record: Record) -> dict[str, Any]:
         "means": data.moments.x_mean,
         "variances": data.moments.x_variance,
         "ranges": tuple((name, list(ends)) for name, ends in data.ranges.items()),
+        "limits": data.limits and data.limits._asdict(),
     }
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from ridgeformula import RidgePrK, datasets
+from ridgeformula import RidgePrK, datasets, load
 from tests.helpers import each_case, fit, mixed_table
 
 
@@ -72,3 +72,33 @@ def test_the_farthest_row_of_a_large_table_sets_the_limit_though_rows_are_sample
     results = fit("y ~ v + x", table, k=k)
     assert_allclose(results._record.rows.extent[0], leverage)
     assert outside(results, pd.DataFrame({"v": [50, 100], "x": 0})).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("kind", ["dense", "sparse", "dask"])
+def test_one_wild_value_among_many_columns_is_outside(kind, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(500, 200))).add_prefix("x")
+    table = table.where(table.abs() > 1, 0.0).assign(y=rng.normal(size=500))
+    train, new = table[:300], table[300:].copy()
+    for at in range(100):
+        new.iloc[at, at] = 3 * (train.iloc[:, at].max() if at % 2 else train.iloc[:, at].min())
+    if kind == "sparse":
+        train, new = (rows.astype(pd.SparseDtype(float, 0)) for rows in (train, new))
+    results = fit("y ~ .", dd.from_pandas(train, 2) if kind == "dask" else train, k=1e4)
+    results.save(tmp_path / "fit")
+    for each in results, load(tmp_path / "fit"):
+        assert outside(each, new).tolist() == [True] * 100 + [False] * 100
+
+
+@pytest.mark.parametrize("term", ["year", "log(year)", "g:year", "ns(year, 3)", "I(year > 1950)"])
+def test_a_mistyped_year_is_outside_though_another_column_has_an_outlier(term):
+    table = mixed_table(2000).assign(year=lambda rows: 1880 + rows.index % 130)
+    table.loc[0, "v"] = 1e4
+    new = table[1:3].assign(year=[1096, 2015])
+    assert outside(fit(f"y ~ v + {term}", table), new).tolist() == [True, False]
+
+
+def test_few_rows_of_many_columns_raise_few_alarms():
+    rng = np.random.default_rng(0)
+    results = RidgePrK(rng.normal(size=15), rng.normal(size=(15, 2000))).fit(k=100)
+    assert outside(results, rng.normal(size=(200, 2000))).mean() < 0.04
