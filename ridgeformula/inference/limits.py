@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Limits(NamedTuple):
     high: Floats
 
     def exceeded(self, design: DesignSpec, table: Table) -> Bools:
-        found = [np.zeros(0, bool)]
+        found: list[Any] = [np.zeros(0, bool)]
         for rows in _pieces(design, self.names, table):
             if isinstance(rows, np.ndarray):
                 found.append(((rows < self.low) | (rows > self.high)).any(axis=1))
@@ -80,7 +80,9 @@ class Columns:
 def _pieces(design: DesignSpec, names: list[str], table: Table) -> Iterator[Floats | Sparse]:
     """These columns as they are in the table, some rows at a time."""
     if len(table):
-        plain = replace(design, variables=[], pieces=[PlainColumns(names)], names=names, anchor=None)
+        plain = replace(
+            design, variables=[], pieces=[PlainColumns(names)], names=names, anchor=None
+        )
         for piece in assemble(plain, table, False).unweighted().pieces(np.zeros(plain.width)):
             yield piece.values[:, 1:]
 

@@ -56,7 +56,7 @@ def known_components(record: Record) -> pd.DataFrame:
     spread = record.data.moments.spread(penalty.intercept)
     if penalty.recoding is not None:
         spread = np.where(penalty.pool < 0, spread, penalty.scale)
-    variances = {
+    variances: dict[str, Floats | float] = {
         name: prior[at][spread[at] > 0] @ spread[at][spread[at] > 0] ** 2
         for name, at in _blocks(record).items()
     }

@@ -94,6 +94,8 @@ def rmsep(record: Record) -> float:
 def rsquared(record: Record) -> float:
     moments = record.data.moments
     total = moments.y_variance[0] + (0 if record.data.has_constant else moments.y_mean[0] ** 2)
+    if not total:  # a constant response
+        return np.nan
     return 1 - record.fit.deviance / moments.weight / float(total)
 
 

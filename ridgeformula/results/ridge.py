@@ -276,8 +276,10 @@ class RidgeResults:
         """The penalties read as variances: a row for each block, then "residual".
 
         For a block that is one factor, `variance` is that of the level effects, as in lme4. For
-        another it is what the block adds to var(y). `share` divides by their sum. They are
-        estimates of the variances under ``fit("reml")``; PrK's k is chosen to predict.
+        another it is what the block adds to var(y). `share` divides by their sum, with the residual
+        variance taken at the mean weight and not at 1. They are estimates of the variances under
+        ``fit("reml")``; PrK's k is chosen to predict. A factor's block that is no random
+        intercept, as under ``standardize=False``, is an error.
 
         Examples
         --------

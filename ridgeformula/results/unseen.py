@@ -5,16 +5,16 @@ from __future__ import annotations
 import numpy as np
 
 from ridgeformula.core.arrays import Floats
+from ridgeformula.core.estimate import Estimate
 from ridgeformula.data.table import Table
 from ridgeformula.design.assembly import assemble, level_codes
 from ridgeformula.design.spec import Subterm
 from ridgeformula.errors import check_choice
 from ridgeformula.formula.expression import columns_of
-from ridgeformula.core.estimate import Estimate
 from ridgeformula.inference.predictor import Predictor
 from ridgeformula.record import Record
-from ridgeformula.results.nested import NestedPredictor, nested_terms
 from ridgeformula.results.components import effect_variances
+from ridgeformula.results.nested import NestedPredictor, nested_terms
 
 
 def averaged(record: Record, unknown: object) -> dict[int, int]:

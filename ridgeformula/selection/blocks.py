@@ -65,7 +65,9 @@ def learn_blocks(
     if nesting is not None and not shrink:
         nesting = nesting[np.ix_(present, present)]
         if (np.linalg.solve(nesting, np.exp(-logs)) < 0).any():
-            own = _maximize(_nested(likelihood, nesting), np.log(sizes), problem.nobs - u.shape[1], False)[0]
+            own = _maximize(
+                _nested(likelihood, nesting), np.log(sizes), problem.nobs - u.shape[1], False
+            )[0]
             logs = -np.log(nesting @ np.exp(-own))
             edf = likelihood(np.exp(-logs))[3].clip(0)
     absent = (edf < _NO_VARIANCE) & (not shrink) & (edf.max() >= _NO_VARIANCE)

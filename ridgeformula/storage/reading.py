@@ -76,7 +76,9 @@ def _sample(field: Field, design: DesignSpec) -> DataSummary:
 def _limits(field: Field, design: DesignSpec) -> Limits:
     names = [name.text() for name in field["names"].items()]
     field.require(names and set(names) <= set(design.columns), "does not suit the columns")
-    low, high = (field[key].floats(len(names), least=-np.inf, most=np.inf) for key in ("low", "high"))
+    low, high = (
+        field[key].floats(len(names), least=-np.inf, most=np.inf) for key in ("low", "high")
+    )
     field.require((low <= high).all(), "are reversed")
     return Limits(names, low, high)
 

@@ -50,9 +50,7 @@ def test_the_variance_components_are_those_of_lme4(case):
     expected = pd.Series(COMPONENTS_R["lme4"][case]["variances"])
     assert list(components.index) == list(expected.index)
     assert list(components.columns) == ["variance", "share"]
-    if case == "weighted":  # the residual variance depends on the weight that it is quoted for
-        components, expected = components.drop("residual"), expected.drop("residual")
-    else:
+    if case != "weighted":  # then the shares are of a row with the mean weight
         assert_allclose(components["share"], expected / expected.sum(), rtol=1e-3)
     assert_allclose(components["variance"], expected, rtol=1e-3)
 

@@ -48,7 +48,9 @@ def test_intervals_for_new_classes_are_those_of_unique_labels():
         return rows.assign(cell=rows.school + rows["class"])
 
     ours = reml("y ~ x + school/class").get_prediction(NEW, unknown="average")
-    same = reml("y ~ x + school + cell", unique(ROWS)).get_prediction(unique(NEW), unknown="average")
+    same = reml("y ~ x + school + cell", unique(ROWS)).get_prediction(
+        unique(NEW), unknown="average"
+    )
     assert_allclose(ours.se_mean, same.se_mean, rtol=0.03)
 
 

@@ -77,7 +77,7 @@ def test_msep_charges_for_each_learnt_ratio_as_for_a_coefficient(shape):
 
 
 @pytest.mark.parametrize("factor", ["h", "g"])
-def test_the_components_are_the_variances_of_a_level_and_of_a_row_of_mean_weight(factor):
+def test_the_components_are_the_variances_of_a_level_and_of_a_row_of_weight_1(factor):
     table = mixed_table(40)
     results = RidgePrK.from_formula(f"y ~ {factor}", table, weights="w").fit(k=4)
     levels, root = dummies(table[factor])[0].to_numpy(), np.sqrt(table.w.to_numpy())
@@ -85,7 +85,7 @@ def test_the_components_are_the_variances_of_a_level_and_of_a_row_of_mean_weight
     z = root[:, None] * (levels - np.average(levels, axis=0, weights=table.w))
     y = root * (table.y.to_numpy() - np.average(table.y, weights=table.w))
     scale = y @ np.linalg.solve(np.eye(40) + z @ z.T / penalty, y) / 39
-    expected = [scale / penalty, scale / table.w.mean()]
+    expected = [scale / penalty, scale]
     assert_allclose(results.variance_components["variance"], expected)
 
 

@@ -39,7 +39,8 @@ def test_a_constant_response_is_its_constant(value, roles, options, tmp_path):
         assert_allclose(each.msep, [np.nan, *others.msep], rtol=1e-5)
         assert_allclose(each.predict(table)["c"], value, atol=1e-12)
         assert_allclose(each["c"].get_prediction(table).conf_int(obs=True), value, atol=1e-12)
-        assert each.summary().as_text() and each["c"].summary().as_text()
+        assert each.summary().as_text()
+        assert each["c"].summary().as_text()
 
 
 def test_responses_that_are_all_constant_are_refused():
