@@ -230,4 +230,4 @@ def test_where_ols_has_no_test_t_is_debiased_and_f_says_why(treated):
     results = treated[1]
     assert np.isnan(results.pvalues["gene0"])
     with pytest.raises(RidgeError, match="OLS"):
-        getattr(results, test)("gene0 = gene1")
+        results.f_test("gene0 = gene1")
