@@ -49,6 +49,7 @@ class Batch:
     read_sparse: Callable[[Any], Sparse] | None = None
     groups: Ints | None = None  # each row's group, from 0
     time: Ints | None = None  # the rank of each row's time among the distinct times
+    offset: Floats | None = None  # with a family. For least squares it has been taken off y
 
     @property
     def n_columns(self) -> int:

@@ -25,6 +25,7 @@ class Estimate:
     df_dispersion: float  # the degrees of freedom of that estimate, for t quantiles
     factor: CovarianceFactor
     spectrum: Spectrum | None = None  # of least squares alone; read it through `LeastSquares.of`
+    reweighted: bool = False  # then the spectrum is that of the working problem at this k
 
     @property
     def k(self) -> float:

@@ -1,4 +1,4 @@
-"""Some of a source's rows, as a source of their own."""
+"""Sources that are made from another: some of its rows, or its batches changed."""
 
 from __future__ import annotations
 
@@ -64,6 +64,7 @@ class Subset:
             weights=None if weights is None else weights[rows],
             groups=groups,
             time=time,
+            offset=None if whole.offset is None else whole.offset[rows],
         )
 
     def only(self, responses: slice) -> Subset:
@@ -98,6 +99,51 @@ class Subset:
         return [(train, test) for train, test in among]
 
 
+@dataclass(frozen=True)
+class Mapped:
+    """A source whose batches are changed as they are read. The rows stay the same ones."""
+
+    source: Source
+    change: Callable[[Batch], Batch]
+
+    @property
+    def in_memory(self) -> bool:
+        return self.source.in_memory
+
+    @property
+    def n_groups(self) -> int:
+        return self.source.n_groups
+
+    @property
+    def n_times(self) -> int:
+        return self.source.n_times
+
+    @property
+    def horizon(self) -> int:
+        return self.source.horizon
+
+    def fold(self, function: Callable[[Batch], T], combine: Callable[[T, T], T]) -> T:
+        return self.source.fold(partial(_changed, function, self.change), combine)
+
+    def only(self, responses: slice) -> Mapped:
+        return replace(self, source=self.source.only(responses))
+
+    def batch(self) -> Batch:
+        return self.change(self.source.batch())
+
+    def folds(self, given: Any) -> Ints | list[tuple[Ints, Ints]]:
+        return self.source.folds(given)
+
+
+def with_values(values: Floats, batch: Batch) -> Batch:
+    """The batch with these columns ``[1, predictors, y]`` (columns, rows) in place of its own."""
+    return replace(batch, read=partial(_columns, values), read_sparse=None, width=len(values) - 1)
+
+
+def _changed(function: Callable[[Batch], T], change: Callable[[Batch], Batch], batch: Batch) -> T:
+    return function(change(batch))
+
+
 def _columns(values: Floats, rows: Any) -> Floats:
     return values[:, rows].copy()
 
@@ -108,7 +154,7 @@ def _gathered(source: Source) -> Batch:
     values = np.hstack([values for values, _ in parts])
     first = parts[0][1]
     joined: dict[str, Any] = {}
-    for name in ("weights", "groups", "time"):
+    for name in ("weights", "groups", "time", "offset"):
         if getattr(first, name) is not None:
             joined[name] = np.concatenate([getattr(batch, name) for _, batch in parts])
     return replace(first, read=partial(_columns, values), length=values.shape[1], **joined)

@@ -28,8 +28,14 @@ class LeastSquares:
 
     @classmethod
     def of(cls, estimate: Estimate) -> LeastSquares:
-        if estimate.spectrum is None:
-            raise RidgeError("Only a least-squares fit can do this.")
+        if estimate.reweighted:
+            raise RidgeError("Only a least-squares fit can do this. With a family, fit again.")
+        return cls.near(estimate)
+
+    @classmethod
+    def near(cls, estimate: Estimate) -> LeastSquares:
+        """The least-squares problem that has this estimate as its solution at its own k."""
+        assert estimate.spectrum is not None
         return cls(estimate.penalty, estimate.spectrum)
 
     def path(self, ks: Floats) -> Floats:

@@ -1,0 +1,67 @@
+"""A response that is not fitted by least squares: its link, variance and deviance.
+
+They are statsmodels'. With the linear predictor eta, the mean mu and the link g, the deviance is
+near a weighted sum of squares around eta: of the working response ``eta + (y - mu) g'(mu)``, with
+the working weight ``1 / (g'(mu)^2 V(mu))``.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ridgeformula.core.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Family:
+    model: Any  # one of statsmodels' family objects
+
+    @property
+    def name(self) -> str:
+        return type(self.model).__name__
+
+    @property
+    def link_name(self) -> str:
+        return type(self.model.link).__name__
+
+    @property
+    def is_binomial(self) -> bool:
+        """Then the dispersion is 1. Every other family estimates it."""
+        return self.name == "Binomial"
+
+    def mean(self, eta: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.model.link.inverse(eta)
+
+    def slope(self, eta: Floats) -> Floats:
+        """Of the mean, by the linear predictor."""
+        with np.errstate(all="ignore"):
+            return 1 / self.model.link.deriv(self.mean(eta))
+
+    def link(self, mean: Floats) -> Floats:
+        return self.model.link(mean)
+
+    def start(self, y: Floats) -> Floats:
+        """A linear predictor near the responses, from which reweighting can start."""
+        return self.link(self.model.starting_mu(y))
+
+    def deviances(self, y: Floats, eta: Floats) -> Floats:
+        """Of each row; inf where the mean is one that the family cannot have."""
+        with np.errstate(all="ignore"):
+            mean = self.mean(eta)
+            found = self.model.resid_dev(y, mean) ** 2
+        impossible = ~np.isfinite(found)
+        if self.name != "Gaussian":
+            impossible |= (mean < 0) | (mean > (1 if self.is_binomial else np.inf))
+        return np.where(impossible, np.inf, found)
+
+    def working(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """The working residuals and the working weights."""
+        with np.errstate(all="ignore"):
+            mean = self.mean(eta)
+            derivative = self.model.link.deriv(mean)
+            variance = np.maximum(self.model.variance(mean), np.finfo(float).tiny)
+            return (y - mean) * derivative, 1 / (derivative**2 * variance)

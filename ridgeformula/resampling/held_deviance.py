@@ -1,0 +1,133 @@
+"""The fits of a family along k, and their predictions for rows that were left out.
+
+Single rows are left out approximately, by one Newton step from the fit to all. With h a row's
+leverage in the working problem and r its working residual, its linear predictor becomes
+
+    eta - r h / (1 - h).
+
+Folds, groups and blocks of time are left out by refitting.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ridgeformula.core.arrays import Bools, Floats, Ints, stacked
+from ridgeformula.core.batch import Batch
+from ridgeformula.core.factor import CovarianceFactor
+from ridgeformula.core.leverage import FULL_LEVERAGE
+from ridgeformula.errors import RidgeError
+from ridgeformula.resampling.splitters import Splitter
+from ridgeformula.solvers.reweighted import Linear, Point, Reweighted, Working
+
+# A fit this near its minimum, in squared standard errors, ranks values of k as the exact one does.
+ROUGH = 1e-3
+
+
+@dataclass
+class Path:
+    """Fits at any k, each started from the nearest that is known."""
+
+    solver: Reweighted
+    _points: dict[float, Point] = field(default_factory=dict)
+    _last: tuple[float, Working] | None = None
+
+    def at(self, k: float, tolerance: float = ROUGH) -> Working:
+        start = None
+        if self._points:
+            nearest = min(self._points, key=lambda known: abs(_position(known) - _position(k)))
+            if self._last and self._last[0] == nearest:
+                start = self._last[1]
+            else:
+                start = self.solver.around(self._points[nearest])
+        working = self.solver.fit(k, start, tolerance)
+        self._points[k], self._last = working.solution(k), (k, working)
+        return working
+
+    def point(self, k: float, tolerance: float = ROUGH) -> Point:
+        """The solution alone, with no working problem kept."""
+        self.at(k, tolerance)
+        self._last = None
+        return self._points[k]
+
+
+def _position(k: float) -> float:
+    return float(np.log(min(max(k, 1e-300), 1e300)))
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    path: Path
+    splitter: Splitter
+
+    def rows(self, k: float, tolerance: float = ROUGH) -> list[Floats]:
+        """For each split, its test rows as (y, linear predictor, weight). Single rows are one."""
+        source = self.path.solver.problem.source
+        return [source.fold(each, stacked) for each in self._predictors(k, tolerance)]
+
+    def deviances(self, k: float, tolerance: float = ROUGH) -> Floats:
+        """For each split: the deviance of its test rows, and their number."""
+        solver = self.path.solver
+        sums = (partial(_deviance, solver.linear(None), each) for each in self._predictors(k, tolerance))
+        return np.array([solver.problem.source.fold(each, np.add) for each in sums])
+
+    def mean(self, k: float, tolerance: float = ROUGH) -> float:
+        total, count = self.deviances(k, tolerance).sum(axis=0)
+        return float(total / count)
+
+    def _predictors(self, k: float, tolerance: float) -> list[partial[Floats]]:
+        solver = self.path.solver
+        if self.splitter.leaves_one_row_out:
+            working = self.path.at(k, tolerance)
+            factor = CovarianceFactor(working.problem.penalty, working.problem.spectrum.axes, k)
+            return [partial(_left_out, solver.linear(working.point), factor)]
+        return [
+            partial(_tested, solver.linear(path.point(k, tolerance)), tests)
+            for path, tests in self._splits
+        ]
+
+    @cached_property
+    def _splits(self) -> list[tuple[Path, partial[Bools]]]:
+        solver, splits = self.path.solver, []
+        for at in range(self.splitter.n_splits):
+            trains, tests = (partial(_in, self.splitter, parts) for parts in self.splitter.pair(at))
+            y, _, weights = solver.problem.source.fold(partial(_tested, solver.linear(None), trains), stacked).T
+            if solver.family.name != "Gaussian" and _at_an_end(y, solver.family.is_binomial):
+                raise RidgeError(
+                    f"In one of the splits ({self.splitter.description}), the response is "
+                    f"{y.max(initial=0):g} in all {len(y):,} training rows, so they have no fit. "
+                    "Use folds that spread the events, or 'reml', or fix the penalty with fit(k=...)."
+                )
+            splits.append((Path(replace(solver, trains=trains)), tests))
+        return splits
+
+
+def _at_an_end(y: Floats, binomial: bool) -> bool:
+    return not y.any() or (binomial and bool((y == 1).all()))
+
+
+def _in(splitter: Splitter, parts: Ints, batch: Batch) -> Bools:
+    return np.isin(splitter.parts(batch), parts)
+
+
+def _tested(linear: Linear, tests: partial[Bools], batch: Batch) -> Floats:
+    return np.column_stack(linear.of(batch))[tests(batch)]
+
+
+def _left_out(linear: Linear, factor: CovarianceFactor, batch: Batch) -> Floats:
+    y, eta, weights = linear.of(batch)
+    residuals, factors = linear.family.working(y, eta)
+    pieces = batch.unweighted().pieces(np.append(linear.origin, 0.0))
+    variances = [factor.variance(piece.values[:, :-1]) for piece in pieces]
+    leverage = weights * factors * np.concatenate([np.zeros(0), *variances])
+    known = leverage < 1 - FULL_LEVERAGE  # no k predicts the only row of an unpenalised level
+    odds = leverage / np.where(known, 1 - leverage, 1.0)
+    return np.column_stack([y, eta - residuals * odds, weights])[known]
+
+
+def _deviance(linear: Linear, predict: partial[Floats], batch: Batch) -> Floats:
+    y, eta, weights = predict(batch).T
+    return np.array([weights @ linear.family.deviances(y, eta), len(y)])

@@ -1,0 +1,261 @@
+"""Penalised likelihood, ``deviance + k ||b||^2``, by reweighted least squares.
+
+Each step replaces the deviance by its sum of squares around the current fit (`core/family.py`), and
+solves that working problem as any other. The penalty keeps the scales of the given weights. A step
+that raises the objective is halved. The gain that a step promises,
+
+    ||sqrt(W) X step||^2 + k ||step||^2,
+
+falls to 0 at the minimum. Under separation there is none: the gain vanishes, but every step still
+moves some linear predictors by about 1.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ridgeformula.core.arrays import Bools, Floats, Sparse, squares
+from ridgeformula.core.batch import Batch
+from ridgeformula.core.estimate import Estimate
+from ridgeformula.core.family import Family
+from ridgeformula.core.moments import Moments
+from ridgeformula.core.penalty import PenaltySpec
+from ridgeformula.core.problem import Problem
+from ridgeformula.core.rows import Rows, collect, merge
+from ridgeformula.core.subset import Mapped, Subset, with_values
+from ridgeformula.errors import RidgeError
+from ridgeformula.solvers.least_squares import LeastSquares
+
+# Gains are in units of the dispersion, in which 1 is a step of one standard error.
+EXACT = 1e-14
+_FLAT = 1e-7  # below this, a gain that no longer falls is rounding, and a long step is separation
+_LONG_STEP, _LONG_STEPS = 0.1, 3  # the sum of the squared moves of eta, so many times in a row
+_MOST_STEPS, _MOST_HALVINGS = 200, 40
+_ROUNDING = 1e-11  # of an objective
+_NO_WEIGHT = 1e-200  # of a row that takes no part; 0 has no logarithm
+
+
+class Separation(RidgeError):
+    """No finite coefficients have the highest likelihood."""
+
+
+class Point(NamedTuple):
+    """Coefficients of ``[1, predictors] - origin``, and of the scaled penalised columns."""
+
+    coefficients: Floats
+    slopes: Floats
+
+    def penalty(self, k: float) -> float:
+        return k * float(squares(self.slopes)) if self.slopes.any() else 0.0
+
+    def halfway(self, other: Point) -> Point:
+        return Point((self.coefficients + other.coefficients) / 2, (self.slopes + other.slopes) / 2)
+
+
+class Working(NamedTuple):
+    """The least-squares problem that stands in for the deviance around a point."""
+
+    point: Point | None  # None around the responses themselves
+    problem: Problem
+    deviance: float
+
+    def solution(self, k: float) -> Point:
+        spectrum = self.problem.spectrum
+        unpenalized, slopes = spectrum.coefficients(np.array([k]))
+        coefficients = self.problem.penalty.undo(unpenalized, slopes)[:, 0]
+        coefficients[0] += spectrum.baseline
+        return Point(coefficients, slopes[:, 0])
+
+    def objective(self, k: float) -> float:
+        return np.inf if self.point is None else self.deviance + self.point.penalty(k)
+
+
+@dataclass(frozen=True)
+class Linear:
+    """A linear predictor, in a form that can be sent to where the rows are."""
+
+    family: Family
+    origin: Floats
+    coefficients: Floats | None  # None stays near each response
+    trains: Callable[[Batch], Bools] | None = None  # which rows take part, if not all
+
+    def of(self, batch: Batch) -> tuple[Floats, Floats, Floats]:
+        """Each row's y, its linear predictor with the offset, and its given weight."""
+        mix = np.zeros((batch.n_columns, 2))
+        mix[-1, 0], mix[:-1, 1] = 1.0, 0.0 if self.coefficients is None else self.coefficients
+        pieces = batch.unweighted().pieces(np.append(self.origin, 0.0))
+        y, eta = np.vstack([np.zeros((0, 2)), *(piece.values @ mix for piece in pieces)]).T.copy()
+        if self.coefficients is None:
+            eta = self.family.start(y) if len(y) else eta
+        elif batch.offset is not None:
+            eta += batch.offset
+        return y, eta, np.ones(len(y)) if batch.weights is None else batch.weights
+
+    def working(self, batch: Batch) -> Batch:
+        return self._working(batch)[0]
+
+    def _working(self, batch: Batch) -> tuple[Batch, float]:
+        y, eta, weights = self.of(batch)
+        deviances, (residuals, factors) = self.family.deviances(y, eta), self.family.working(y, eta)
+        if self.trains is not None:
+            tested = ~self.trains(batch)
+            deviances[tested] = residuals[tested] = factors[tested] = 0.0
+        z = eta + residuals - (0.0 if batch.offset is None else batch.offset)
+        working = replace(
+            batch,
+            read=partial(_read, batch.read, z),
+            read_sparse=batch.read_sparse and partial(_read_sparse, batch.read_sparse, z),
+            weights=np.maximum(weights * factors, _NO_WEIGHT),
+            offset=None,
+        )
+        return working, float(weights @ deviances)
+
+    def collect(self, limit: float, batch: Batch) -> tuple[Rows | None, float]:
+        """The working rows and the deviance. Beyond the limit the rows are of no use."""
+        working, deviance = self._working(batch)
+        usable = deviance <= limit and deviance < np.inf
+        return collect(working, np.zeros(batch.width, bool)) if usable else None, deviance
+
+
+def _read(read: Callable[[Any], Floats], z: Floats, rows: Any) -> Floats:
+    values = read(rows)
+    values[-1] = z[rows]
+    return values
+
+
+def _read_sparse(read: Callable[[Any], Sparse], z: Floats, rows: Any) -> Sparse:
+    from scipy.sparse import csr_array, hstack
+
+    return hstack([read(rows)[:, :-1], csr_array(z[rows, None])], "csr")
+
+
+def _merge(
+    first: tuple[Rows | None, float], second: tuple[Rows | None, float]
+) -> tuple[Rows | None, float]:
+    rows = first[0] and second[0] and merge(first[0], second[0])
+    return rows, first[1] + second[1]
+
+
+@dataclass(frozen=True)
+class Reweighted:
+    problem: Problem  # of y itself, under the given weights
+    family: Family
+    inflation: float = 1.0  # how many copies a row stands for, on average
+    trains: Callable[[Batch], Bools] | None = None
+
+    @property
+    def known_dispersion(self) -> float | None:
+        return self.inflation if self.family.is_binomial else None
+
+    def linear(self, point: Point | None) -> Linear:
+        coefficients = None if point is None else point.coefficients
+        return Linear(self.family, self.problem.penalty.origin, coefficients, self.trains)
+
+    def around(self, point: Point | None, limit: float = np.inf) -> Working | None:
+        """One pass over the rows. None if the deviance there is beyond the limit, or infinite."""
+        problem, linear = self.problem, self.linear(point)
+        rows, deviance = problem.source.fold(partial(linear.collect, limit), _merge)
+        if rows is None or deviance > limit:
+            return None
+        source, moments = Mapped(problem.source, linear.working), Moments.of(rows, problem.spec.precision)
+        return Working(point, Problem(source, problem.spec, rows, moments, problem.penalty, None), deviance)
+
+    def fit(self, k: float, start: Working | None = None, tolerance: float = EXACT) -> Working:
+        """The working problem whose solution at k promises to gain no more than `tolerance`."""
+        current, last_gain, long_steps = start or self.around(None), np.inf, 0
+        mean_weight = self.problem.moments.weight / self.problem.nobs
+        for _ in range(_MOST_STEPS):
+            if current is None:
+                break
+            target = current.solution(k)
+            if current.point is not None:
+                step = Point(*(new - old for new, old in zip(target, current.point, strict=True)))
+                gain = squares(current.problem.rows.x @ step.coefficients) + step.penalty(k)
+                gain /= self._unit(current)
+                long = squares(self.problem.rows.x @ step.coefficients) > _LONG_STEP * mean_weight
+                long_steps = long_steps + 1 if long and gain < _FLAT else 0
+                if long_steps == _LONG_STEPS:
+                    raise self._separation(k)
+                if not long_steps * (tolerance < _FLAT) and (gain <= tolerance or last_gain <= gain < _FLAT):
+                    return current
+                last_gain = gain
+            current = self._towards(target, current, k)
+        raise RidgeError(
+            f"The {self.family.name} fit with the {self.family.link_name} link did not converge at "
+            f"k = {k:.4g}: no step lowers the deviance with means that the family can have. Use "
+            "its default link, or look for extreme values in the response and the offset."
+        )
+
+    def _unit(self, working: Working) -> float:
+        """About the dispersion. An exact fit has none, and is converged when it is nearly 0."""
+        if self.known_dispersion:
+            return self.problem.moments.weight / self.problem.nobs
+        moments = working.problem.moments
+        return (working.deviance + _FLAT * moments.weight) / self.problem.nobs
+
+    def _towards(self, target: Point, current: Working, k: float) -> Working | None:
+        """The longest of ever shorter steps that does not raise the objective."""
+        limit = current.objective(k) * (1 + _ROUNDING) + _FLAT * self._unit(current)
+        origin = current.point or self._constant(target)
+        for _ in range(_MOST_HALVINGS):
+            if found := self.around(target, limit - target.penalty(k)):
+                return found
+            target = origin.halfway(target)
+        return None
+
+    def _constant(self, like: Point) -> Point:
+        """The point with the mean of y in every row, which any link allows."""
+        coefficients = 0 * like.coefficients
+        coefficients[0] = self.family.link(self.problem.moments.y_mean)[0]
+        return Point(coefficients, 0 * like.slopes)
+
+    def _separation(self, k: float) -> Separation:
+        columns, remedy = (
+            ("predictors", "Any k above 0 has a finite fit.")
+            if k == 0
+            else ("unpenalised terms", "Penalise those terms, or merge the levels concerned.")
+        )
+        what = "events from the other rows" if self.family.is_binomial else "some zeros from the rest"
+        return Separation(
+            f"The {columns} separate {what}, so the likelihood has no maximum. {remedy}"
+        )
+
+    def estimate(self, working: Working, k: float) -> Estimate:
+        """The dispersion is Pearson's statistic over the residual df, unless it is known."""
+        problem = working.problem
+        fit = LeastSquares(problem.penalty, problem.spectrum).at(k)
+        if self.known_dispersion:
+            fit = replace(fit, dispersion=self.known_dispersion, df_dispersion=np.inf)
+        return replace(fit, deviance=working.deviance, reweighted=True)
+
+    @cached_property
+    def reduced(self) -> Reweighted:
+        """The same fits, on the principal components if the rows are at hand.
+
+        Ridge does not notice the rotation. It leaves at most n columns, and no term to evaluate.
+        """
+        problem, spectrum = self.problem, self.problem.spectrum
+        if not problem.rotated.at_hand:
+            return self
+        whole, m = Subset(problem.source, np.arange(problem.nobs)), spectrum.n_unpenalized
+        axes = problem.rotated.values()[:, :-1] / problem.rows.x[:, :1]
+        components = axes * np.append(np.ones(m), spectrum.d)
+        y = self.linear(None).of(whole.batch())[0]
+        source = Mapped(whole, partial(with_values, np.vstack([np.ones(len(y)), components.T, y])))
+        ratio = (np.arange(spectrum.rank + 1) > m).astype(float)
+        spec = PenaltySpec(False, False, ratio, np.full(len(ratio), -1), None)
+        return replace(self, problem=Problem.of(source, spec))
+
+    def restored(self, point: Point) -> Point:
+        """A point of `reduced`, on the columns."""
+        if self.reduced is self:
+            return point
+        axes, m = self.problem.spectrum.axes, self.problem.spectrum.n_unpenalized
+        on_base, on_axes = np.split(point.coefficients[1:, None], [m])
+        unpenalized, slopes = axes.coefficients(on_base, axes.penalized.combine(on_axes))
+        return Point(self.problem.penalty.undo(unpenalized, slopes)[:, 0], slopes[:, 0])
