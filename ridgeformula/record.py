@@ -14,9 +14,11 @@ from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError
 from ridgeformula.inference import extent, retransformation
 from ridgeformula.inference.covariance import Covariance, Posterior
+from ridgeformula.inference.debiased import Debiased, is_needed, of_unpenalized
 from ridgeformula.inference.ridge_errors import cautious_covariance, ridge_covariance
 from ridgeformula.inference.sandwich import CovarianceChoice, OLSFit
 from ridgeformula.inference.serial import durbin_watson
+from ridgeformula.inference.spread import Spread, spread_of
 from ridgeformula.resampling.assessment import Assessment, SavedAssessment
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.selection.base import Selection
@@ -54,6 +56,7 @@ class Training:
     posterior: Posterior  # mgcv's
     learnt: bool  # whether k or the ratios of the penalties came from y
     cautious: Callable[[], Floats] | None  # if those ratios did: the ones that the errors assume
+    merged: Problem | None = None  # `problem` with its copies merged, if it has any
 
     @cached_property
     def covariance(self) -> Covariance:
@@ -64,6 +67,13 @@ class Training:
     @cached_property
     def ols(self) -> OLSFit:
         return self.tests.fit(self.unshrunk)
+
+    @cached_property
+    def debiased(self) -> Debiased | None:
+        """Of the unpenalised params. None if OLS has df enough, or was the fit asked for."""
+        if not ((self.fit.k or self.learnt) and is_needed(self.unshrunk)):
+            return None
+        return of_unpenalized(self.unshrunk, self.sample.design, self.tests.cov_type)
 
     @cached_property
     def durbin_watson(self) -> float:
@@ -79,9 +89,14 @@ class Training:
         """The largest leverage and the largest squared distance from the mean, over the rows."""
         return extent.extent(self.sample, self.problem, self.fit)
 
+    @cached_property
+    def spread(self) -> Spread:
+        """Of the errors of new rows."""
+        return spread_of(self.merged or self.problem, self.covariance)
+
     def __getstate__(self) -> dict[str, object]:
         """Results that go to Dask's workers take the figures that each would else work out anew."""
-        _ = self.smearing, self.extent, self.covariance
+        _ = self.smearing, self.extent, self.covariance, self.spread
         return vars(self)
 
 
@@ -94,6 +109,8 @@ class SavedTraining:
     durbin_watson: float
     smearing: dict[str, float] = field(default_factory=dict)  # empty in files of format 1
     extent: tuple[float, float] | None = None  # None in those
+    spread: Spread | None = None  # None in files of formats 1 and 2
+    debiased: Debiased | None = None  # None in files of formats 1 and 2
 
 
 @dataclass(frozen=True)
@@ -173,7 +190,13 @@ class Record:
             columns = extent.shaped_columns(self.design)
             data = replace(data, ranges=extent.ranges(rows.sample, columns))
             rows = SavedTraining(
-                rows.covariance, rows.ols, rows.durbin_watson, rows.smearing, rows.extent
+                rows.covariance,
+                rows.ols,
+                rows.durbin_watson,
+                rows.smearing,
+                rows.extent,
+                rows.spread,
+                rows.debiased,
             )
         selection = replace(self.selection, curve=self.criterion)
         return replace(self, data=data, selection=selection, assessment=assessment, rows=rows)

@@ -35,7 +35,8 @@ class RidgeResults:
     """What `RidgePrK.fit` returns, under statsmodels' names where statsmodels has one.
 
     `params`, `bse` and predictions come from the ridge fit. `pvalues`, `conf_int` and the tests
-    come from OLS on the same design. `k`, `msep` and `k_distribution` describe the choice of the
+    come from OLS on the same design, or are debiased where it has none.
+    `k`, `msep` and `k_distribution` describe the choice of the
     penalty. Series and frames are copies: editing one changes nothing here.
 
     Attributes
@@ -68,8 +69,8 @@ class RidgeResults:
         return estimates.errors(self._record.design, self._record.covariance)
 
     @cached_property
-    def _ols_table(self) -> tuple[Floats, Floats]:
-        return hypotheses.ols_table(self._record)
+    def _tests(self) -> hypotheses.Tests:
+        return hypotheses.param_tests(self._record)
 
     # The ridge estimates
 
@@ -442,7 +443,7 @@ class RidgeResults:
         """
         return Influence.of(self._record)
 
-    # Tests, from OLS
+    # Tests, from OLS or debiased
 
     @property
     def cov_type(self) -> str:
@@ -451,25 +452,25 @@ class RidgeResults:
 
     @property
     def tvalues(self) -> pd.Series:
-        """The t statistics of the OLS fit, which are not ``params / bse``."""
-        return self._labelled(hypotheses.t_values(self._ols_table))
+        """The t statistics behind `pvalues`, which are not ``params / bse``."""
+        return self._labelled(self._tests.tvalues)
 
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values of the OLS fit on the same design, not of the ridge estimates.
 
-        Ridge has no exact tests. They are NaN for what OLS cannot estimate; `summary` and
-        `t_test` say why.
+        With p >= n, or where OLS has under ten residual df, those of unpenalised terms are of
+        debiased estimates. They are NaN where there is no test; `summary` and `t_test` say why.
 
         Examples
         --------
         >>> round(float(results.pvalues["prec"]), 3)
         0.045
         """
-        return self._labelled(hypotheses.p_values(self._ols_table, self._record.ols_covariance.df))
+        return self._labelled(self._tests.pvalues)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Confidence intervals that hold their level. They are centred on the OLS estimates.
+        """Confidence intervals, centred on the OLS or debiased estimates that `pvalues` tests.
 
         See Also
         --------
@@ -480,11 +481,13 @@ class RidgeResults:
         >>> results.conf_int().loc["prec"].round(2).tolist()
         [0.04, 3.77]
         """
-        bounds = estimates.interval(*self._ols_table, self._record.ols_covariance.df, alpha)
-        return pd.DataFrame(bounds, self._names.view())
+        return pd.DataFrame(self._tests.interval(alpha), self._names.view())
 
     def t_test(self, r_matrix: Hypotheses) -> ContrastResults:
-        """Test each of some linear hypotheses, on the OLS fit.
+        """Test each of some linear hypotheses, on the OLS fit or by a debiased estimate.
+
+        A coefficient that has a p-value gets the same test here. Where OLS has too few rows, any
+        other single coefficient gets a debiased test, as does a contrast of unpenalised ones.
 
         Parameters
         ----------
@@ -498,7 +501,8 @@ class RidgeResults:
         Raises
         ------
         RidgeError
-            If OLS cannot make the test, as with p >= n. It says why.
+            If there is no such test, as for a contrast of penalised coefficients with p >= n. It
+            says why.
 
         Examples
         --------
@@ -592,12 +596,13 @@ class RidgeResults:
         weights: str | ArrayLike | None = None,
         unknown: Literal["average", "raise"] | None = None,
         scale: Literal["formula", "response"] = "formula",
+        errors: Literal["observed", "normal"] | None = None,
         exog: TableLike | None = None,
     ) -> prediction.Prediction:
         """Predictions with intervals, for the mean and for a new observation.
 
-        With groups, time or given folds, the interval for a new observation is at least as wide
-        as `rmsep` implies.
+        With groups, time or given folds, the interval for a new observation is on average at least
+        as wide as `rmsep` implies.
 
         Parameters
         ----------
@@ -610,6 +615,11 @@ class RidgeResults:
             As for `predict`. An unseen level adds the variance of the levels to the intervals.
         scale : {"formula", "response"}
             As for `predict`. The ends of the intervals are transformed too.
+        errors : {"observed", "normal"}, optional
+            With "observed", the interval for a new observation follows the left-out errors: their
+            size at its prediction, and their skew and tails. With "normal" it is the t interval
+            for errors of one variance. The default is "observed", but "normal" at k = 0 and for
+            files of formats 1 and 2.
 
         Returns
         -------
@@ -621,10 +631,10 @@ class RidgeResults:
         >>> frame = model.fit(k=5).get_prediction(data.head(1)).summary_frame()
         >>> frame[["mean", "mean_se", "obs_ci_lower", "obs_ci_upper", "outside"]].round(1)
             mean  mean_se  obs_ci_lower  obs_ci_upper  outside
-        0  937.6     10.0         864.7        1010.5    False
+        0  937.6     10.0         862.0        1020.2    False
         """
         new = prediction.either(new, exog)
-        return prediction.with_intervals(self._record, new, weights, unknown, scale)
+        return prediction.with_intervals(self._record, new, weights, unknown, scale, errors)
 
     # Tables, plots and files
 
