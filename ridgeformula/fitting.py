@@ -98,10 +98,10 @@ class Records(Sequence[Record]):
             outcome = assessed(problem, selection, self.seed)
         lacks_columns = len(outcome.problem.penalty.penalized) < len(problem.penalty.penalized)
         # The tests count copies once, as the choice of k did.
-        distinct = problem.distinct if outcome.merged else problem
-        unshrunk, fit = (
-            distinct if lacks_columns else outcome.merged or outcome.problem,
-            outcome.solve(),
+        fit = outcome.solve()
+        distinct = problem.distinct if fit.copies else problem
+        unshrunk = (
+            distinct if lacks_columns or fit.reweighted else outcome.merged or outcome.problem
         )
         posterior = Posterior.of(fit, outcome.common)
         return Record(

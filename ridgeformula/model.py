@@ -31,6 +31,7 @@ from ridgeformula.errors import (
     listing,
     warn,
 )
+from ridgeformula.families import as_family
 from ridgeformula.fitting import Records, summary_of
 from ridgeformula.inference.sandwich import CovarianceChoice, CovType
 from ridgeformula.penalties.options import block_columns, penalty_spec
@@ -106,6 +107,7 @@ class RidgePrK(ModelNames):
         endog: ArrayLike,
         exog: TableLike,
         *,
+        family: Any = "gaussian",
         weights: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
@@ -121,6 +123,7 @@ class RidgePrK(ModelNames):
         check_choice("intercept", intercept, (True, False))
         roles = _given(weights=weights, groups=groups, time=time)
         sample = sample_from_arrays(endog, exog, roles, missing, intercept, check_data)
+        sample = replace(sample, design=replace(sample.design, family=as_family(family)))
         self._set_up(sample.with_keys(horizon), exog, unpenalized, penalty_factor, standardize)
         self._missing, self._check_data = missing, check_data
         self._per_row: dict[str, Any] = {}  # what `update` needs to read another table as this one
@@ -131,6 +134,7 @@ class RidgePrK(ModelNames):
         formula: str,
         data: TableLike,
         *,
+        family: Any = "gaussian",
         weights: str | ArrayLike | None = None,
         groups: str | ArrayLike | None = None,
         time: str | ArrayLike | None = None,
@@ -190,6 +194,7 @@ class RidgePrK(ModelNames):
         _check_options(standardize, missing, check_data, time, horizon)
         roles, caller = _given(weights=weights, groups=groups, time=time), _namespace(eval_env)
         sample = sample_from_formula(formula, data, roles, subset, missing, caller, check_data)
+        sample = replace(sample, design=replace(sample.design, family=as_family(family)))
         model = cls.__new__(cls)
         model._set_up(sample.with_keys(horizon), data, unpenalized, penalty_factor, standardize)
         model._missing, model._check_data = missing, check_data
@@ -373,7 +378,9 @@ class RidgePrK(ModelNames):
             if blocks is None
             else block_columns(self._design, self._sample.terms, blocks, ratio)
         )
-        return Procedure.of(self._column, method, blocks=columns, **options)
+        return Procedure.of(
+            self._column, method, blocks=columns, family=self._design.family, **options
+        )
 
     def _column(self, name: str) -> pd.Series:
         keys = self._sample.table.keys

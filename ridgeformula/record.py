@@ -21,7 +21,9 @@ from ridgeformula.inference.serial import durbin_watson
 from ridgeformula.inference.spread import Spread, spread_of
 from ridgeformula.resampling.assessment import Assessment, SavedAssessment
 from ridgeformula.resampling.curves import Curve
+from ridgeformula.resampling.family_assessment import FamilyAssessment
 from ridgeformula.selection.base import Selection
+from ridgeformula.solvers.reweighted import Reweighted
 from ridgeformula.sources.sample import Sample
 
 
@@ -66,12 +68,15 @@ class Training:
 
     @cached_property
     def ols(self) -> OLSFit:
+        if (family := self.sample.design.family) is not None:
+            inflation = self.fit.factor.inflation
+            return self.tests.fit_family(Reweighted(self.unshrunk, family, inflation))
         return self.tests.fit(self.unshrunk)
 
     @cached_property
     def debiased(self) -> Debiased | None:
         """Of the unpenalised params. None if OLS has df enough, or was the fit asked for."""
-        if not ((self.fit.k or self.learnt) and is_needed(self.unshrunk)):
+        if self.fit.reweighted or not ((self.fit.k or self.learnt) and is_needed(self.unshrunk)):
             return None
         return of_unpenalized(self.unshrunk, self.sample.design, self.tests.cov_type)
 
@@ -120,7 +125,7 @@ class Record:
     fit: Estimate
     selection: Selection
     individual: bool
-    assessment: Assessment | SavedAssessment | str  # or why there is none
+    assessment: Assessment | FamilyAssessment | SavedAssessment | str  # or why there is none
     rows: Training | SavedTraining
 
     @property
@@ -153,7 +158,7 @@ class Record:
         return self.rows
 
     @property
-    def assessed(self) -> Assessment | SavedAssessment:
+    def assessed(self) -> Assessment | FamilyAssessment | SavedAssessment:
         if isinstance(self.assessment, str):
             raise RidgeError(f"The fit was saved with no MSEP. {self.assessment}")
         return self.assessment

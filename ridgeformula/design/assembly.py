@@ -90,7 +90,7 @@ def assemble(
                 yield block if sparse else block.toarray().T
         for variable in computed:
             y = _numbers(design, variable, part, "The response")
-            yield (y - offset(design, part) if design.offsets else y)[None]
+            yield (y - offset(design, part) if design.offsets and not design.family else y)[None]
 
     def length(rows: Any) -> int:
         return rows.stop - rows.start if isinstance(rows, slice) else len(rows)
@@ -107,9 +107,12 @@ def assemble(
         return _beside([np.ones((1, length(rows))), *blocks(rows, True)])
 
     sparse = read_sparse if _mostly_zeros(design, table) else None
-    return Batch(
+    batch = Batch(
         read, len(table), design.width, len(responses), table.weights, table.number, sparse
     )
+    if design.family and design.offsets and responses and len(table):
+        return replace(batch, offset=offset(design, table))
+    return batch
 
 
 def _with_numbers(table: Table, pieces: list[PlainColumns | Subterm]) -> Table:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ridgeformula.core.arrays import Floats, Ints
+from ridgeformula.core.family import Family
 from ridgeformula.design.contrasts import Contrast
 from ridgeformula.formula.expression import Operand, columns_of
 from ridgeformula.formula.scope import Scope
@@ -89,6 +90,7 @@ class DesignSpec:
     orders: dict[str, list[Any]]  # ordered categories that expressions may compare
     scope: Scope
     inputs: list[str] = field(default_factory=list)  # the columns of exog, for a model from arrays
+    family: Family | None = None  # None for least squares
 
     @property
     def response_name(self) -> str:

@@ -23,6 +23,7 @@ from ridgeformula.errors import RidgeError, check_choice, check_count
 from ridgeformula.inference.covariance import Classical, Covariance
 from ridgeformula.inference.jackknife import Units, jackknife, root
 from ridgeformula.solvers.least_squares import LeastSquares
+from ridgeformula.solvers.reweighted import Reweighted
 
 CovType: TypeAlias = Literal["nonrobust", "HC3", "cluster", "jackknife", "HAC"]
 
@@ -168,6 +169,7 @@ class OLSFit(NamedTuple):
 
     fit: Estimate
     covariance: Covariance
+    why_not: str = ""  # for a family that has no such fit; then the covariance has no df
 
 
 class CovarianceChoice(NamedTuple):
@@ -198,7 +200,25 @@ class CovarianceChoice(NamedTuple):
         return cls("HAC", int(maxlags))  # type: ignore[call-overload]
 
     def fit(self, problem: Problem) -> OLSFit:
-        ols = LeastSquares(problem.penalty, problem.spectrum).at(0.0)
+        return self._tested(problem, LeastSquares(problem.penalty, problem.spectrum).at(0.0))
+
+    def fit_family(self, solver: Reweighted) -> OLSFit:
+        """The fit of highest likelihood, with the covariance of its working problem."""
+        problem = solver.problem
+        why_not = f"The unpenalised fit passes through all {problem.nobs:,} distinct rows."
+        if problem.spectrum.ols_df or (
+            solver.known_dispersion and problem.nobs >= problem.rows.width
+        ):
+            try:
+                working = solver.exact(0.0)
+                return self._tested(working.problem, solver.estimate(working, 0.0))
+            except RidgeError as error:
+                why_not = str(error)
+        absent = LeastSquares(problem.penalty, problem.spectrum).at(0.0)
+        return OLSFit(absent, Classical(absent.factor, 0.0, 0.0), why_not)
+
+    def _tested(self, problem: Problem, ols: Estimate) -> OLSFit:
         if self.cov_type == Classical.name:
-            return OLSFit(ols, Classical(ols.factor, ols.dispersion, ols.df_resid))
+            df = np.inf if ols.df_dispersion == np.inf else ols.df_resid  # a known dispersion
+            return OLSFit(ols, Classical(ols.factor, ols.dispersion, df))
         return OLSFit(ols, SANDWICHES[self.cov_type].of(problem.rotated, ols, self.lags))

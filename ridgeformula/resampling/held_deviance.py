@@ -10,12 +10,13 @@ Folds, groups and blocks of time are left out by refitting.
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from ridgeformula.core.arrays import Bools, Floats, Ints, stacked
+from ridgeformula.core.arrays import Bools, Floats, Ints, squares, stacked
 from ridgeformula.core.batch import Batch
 from ridgeformula.core.factor import CovarianceFactor
 from ridgeformula.core.leverage import FULL_LEVERAGE
@@ -33,18 +34,20 @@ class Path:
 
     solver: Reweighted
     _points: dict[float, Point] = field(default_factory=dict)
-    _last: tuple[float, Working] | None = None
+    _last: tuple[float, float, Working] | None = None  # its k, tolerance and working problem
 
     def at(self, k: float, tolerance: float = ROUGH) -> Working:
+        if self._last and self._last[0] == k and self._last[1] <= tolerance:
+            return self._last[2]
         start = None
         if self._points:
             nearest = min(self._points, key=lambda known: abs(_position(known) - _position(k)))
             if self._last and self._last[0] == nearest:
-                start = self._last[1]
+                start = self._last[2]
             else:
                 start = self.solver.around(self._points[nearest])
         working = self.solver.fit(k, start, tolerance)
-        self._points[k], self._last = working.solution(k), (k, working)
+        self._points[k], self._last = working.solution(k), (k, tolerance, working)
         return working
 
     def point(self, k: float, tolerance: float = ROUGH) -> Point:
@@ -69,14 +72,25 @@ class HeldOut:
         return [source.fold(each, stacked) for each in self._predictors(k, tolerance)]
 
     def deviances(self, k: float, tolerance: float = ROUGH) -> Floats:
-        """For each split: the deviance of its test rows, and their number."""
+        """For each split: the sum of its test rows' deviances, their number, and the sum of squares."""
         solver = self.path.solver
-        sums = (partial(_deviance, solver.linear(None), each) for each in self._predictors(k, tolerance))
-        return np.array([solver.problem.source.fold(each, np.add) for each in sums])
+        sums = (
+            partial(_deviance, solver.linear(None), each) for each in self._predictors(k, tolerance)
+        )
+        return np.array([solver.problem.source.fold(each, operator.add) for each in sums])
 
     def mean(self, k: float, tolerance: float = ROUGH) -> float:
-        total, count = self.deviances(k, tolerance).sum(axis=0)
-        return float(total / count)
+        return self.mean_and_error(k, tolerance)[0]
+
+    def mean_and_error(self, k: float, tolerance: float = ROUGH) -> list[float]:
+        """Of the deviance. Its error is from the spread of the splits, if there are several."""
+        totals, counts, _ = self.deviances(k, tolerance).T
+        mean, used = float(totals.sum() / counts.sum()), counts > 0
+        if used.sum() < 2:
+            return [mean]
+        with np.errstate(all="ignore"):
+            spread = np.average((totals[used] / counts[used] - mean) ** 2, weights=counts[used])
+        return [mean, float(np.nan_to_num(spread / (used.sum() - 1))) ** 0.5]
 
     def _predictors(self, k: float, tolerance: float) -> list[partial[Floats]]:
         solver = self.path.solver
@@ -94,12 +108,14 @@ class HeldOut:
         solver, splits = self.path.solver, []
         for at in range(self.splitter.n_splits):
             trains, tests = (partial(_in, self.splitter, parts) for parts in self.splitter.pair(at))
-            y, _, weights = solver.problem.source.fold(partial(_tested, solver.linear(None), trains), stacked).T
+            y, _, _ = solver.problem.source.fold(
+                partial(_tested, solver.linear(None), trains), stacked
+            ).T
             if solver.family.name != "Gaussian" and _at_an_end(y, solver.family.is_binomial):
                 raise RidgeError(
                     f"In one of the splits ({self.splitter.description}), the response is "
                     f"{y.max(initial=0):g} in all {len(y):,} training rows, so they have no fit. "
-                    "Use folds that spread the events, or 'reml', or fix the penalty with fit(k=...)."
+                    "Use folds that spread the events, or 'reml', or fix k with fit(k=...)."
                 )
             splits.append((Path(replace(solver, trains=trains)), tests))
         return splits
@@ -130,4 +146,6 @@ def _left_out(linear: Linear, factor: CovarianceFactor, batch: Batch) -> Floats:
 
 def _deviance(linear: Linear, predict: partial[Floats], batch: Batch) -> Floats:
     y, eta, weights = predict(batch).T
-    return np.array([weights @ linear.family.deviances(y, eta), len(y)])
+    with np.errstate(over="ignore"):
+        deviances = weights * linear.family.deviances(y, eta)
+        return np.array([deviances.sum(), len(y), squares(deviances)])

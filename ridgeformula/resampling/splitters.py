@@ -120,15 +120,18 @@ def by_group(source: Source, n_folds: int, rng: Generator) -> Splitter:
     return Splitter(description, partial(_look_up, unit, "groups"), part, None, True, count - 1)
 
 
-def in_few_folds(problem: Problem, splitter: Splitter) -> Splitter:
+def in_few_folds(problem: Problem, splitter: Splitter, count: int = FEW_GROUPS) -> Splitter:
     """For work that needs a decomposition of each split. Many groups are dealt into folds in the
     order of their sums of squares, which no seed, name or order of the rows changes."""
-    if not splitter.leaves_one_group_out or splitter.n_parts <= FEW_GROUPS:
+    if not splitter.leaves_one_group_out or splitter.n_parts <= count:
         return splitter
     y = problem.spectrum.residual(np.inf)
     sizes = problem.rotated.scores(splitter.parts, splitter.n_parts, y) @ y
     return replace(
-        splitter, part=sizes.argsort().argsort() % FEW_GROUPS, leaves_one_group_out=False
+        splitter,
+        part=sizes.argsort().argsort() % count,
+        description=f"{splitter.n_parts:,} groups in {count} folds",
+        leaves_one_group_out=False,
     )
 
 

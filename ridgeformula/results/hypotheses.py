@@ -114,7 +114,9 @@ def why_not_debiased(record: Record) -> str:
 
 def why_untestable(record: Record) -> str:
     """Why OLS cannot make some test, or any."""
-    fit, ols = record.ols
+    fit, ols, why_not = record.ols
+    if why_not:
+        return why_not
     if not ols.df:
         return (
             f"OLS passes through all {fit.n_distinct:,} distinct rows, so it has no error "

@@ -10,9 +10,12 @@ from numpy.random import Generator
 
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.problem import Problem
+from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.assessment import Assessment
 from ridgeformula.resampling.bootstrap import Bootstrap
 from ridgeformula.resampling.curves import Curve, best_k, display_grid
+from ridgeformula.resampling.family_assessment import FamilyAssessment
+from ridgeformula.resampling.likelihood import Likelihood
 
 __all__ = ["Curve", "Selection", "Selector", "best_k", "display_grid"]
 
@@ -40,7 +43,7 @@ class Selection:
     curve: Curve | None = field(default=None, repr=False)
     mse: float | None = None
     # Set by a method that has splits of its own. Otherwise k is assessed on the model's.
-    assessment: Assessment | None = field(default=None, repr=False)
+    assessment: Assessment | FamilyAssessment | None = field(default=None, repr=False)
 
 
 class Selector(Protocol):
@@ -72,6 +75,12 @@ class Method:
 
     def select(self, problem: Problem, rng: Generator) -> Selection:
         raise NotImplementedError
+
+    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
+        raise RidgeError(
+            f"{type(self).__name__} is for least squares. With a family, use 'prk', 'loocv', "
+            "'kfold' or 'reml', or give k= or edf=."
+        )
 
     def select_jointly(self, problem: Problem, rng: Generator) -> JointSelection | None:
         """For several responses, if that is quicker than one at a time."""

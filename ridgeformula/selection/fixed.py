@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.random import Generator
 
 from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.bootstrap import Bootstrap
+from ridgeformula.resampling.likelihood import Likelihood
 from ridgeformula.selection.base import Method, Selection
+from ridgeformula.solvers.reweighted import EXACT
+
+_MOST_ROUNDS, _EDF_ERROR = 100, 1e-7
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,9 @@ class FixedK(Method):
     method: str = "fixed k"
 
     def select(self, problem: Problem, rng: Generator) -> Selection:
+        return Selection(self.k, self.method)
+
+    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
         return Selection(self.k, self.method)
 
     def reselect(self, common: Selection, bootstrap: Bootstrap, rng: Generator) -> Selection:
@@ -40,3 +48,16 @@ class FixedEDF(Method):
 
     def reselect(self, common: Selection, bootstrap: Bootstrap, rng: Generator) -> Selection:
         return self.select(bootstrap.problem, rng)
+
+    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
+        """The working weights change with k, so the search is repeated until they settle."""
+        selection = self.select(likelihood.path.at(np.inf).problem, rng)
+        for _ in range(_MOST_ROUNDS):
+            working = likelihood.path.at(selection.k, EXACT)
+            if abs(working.problem.spectrum.edf(selection.k) - self.edf) < _EDF_ERROR:
+                return selection
+            selection = self.select(working.problem, rng)
+        raise RidgeError(
+            f"No k gives edf={self.edf:g}: near separation, the rows lose their weight. "
+            "Ask for fewer."
+        )

@@ -16,8 +16,15 @@ from ridgeformula.core.search import Score
 from ridgeformula.errors import RidgeError, as_penalties, check_choice, check_count
 from ridgeformula.resampling.assessment import Assessment, bootstrap_of
 from ridgeformula.resampling.bootstrap import require_rows
+from ridgeformula.resampling.family_assessment import (
+    FamilyAssessment,
+    deviance_curve,
+    least_deviance,
+)
+from ridgeformula.resampling.family_bootstrap import FamilyBootstrap
+from ridgeformula.resampling.likelihood import Likelihood
 from ridgeformula.resampling.splits import Splits
-from ridgeformula.resampling.splitters import given_folds, random_folds
+from ridgeformula.resampling.splitters import Splitter, given_folds, random_folds
 from ridgeformula.resampling.validation import CrossValidation
 from ridgeformula.selection.base import Curve, Method, Selection, best_k, display_grid
 
@@ -73,10 +80,7 @@ class KFold(Method):
     def select(self, problem: Problem, rng: Generator) -> Selection:
         require_rows(problem, "K-fold cross-validation", spare=2)
         spectrum = problem.spectrum
-        if self.folds is None:
-            splitter = random_folds(problem, self.n_folds, rng)
-        else:
-            splitter = given_folds(problem, self.folds)
+        splitter = self._splitter(problem, rng)
         validation = CrossValidation(Splits(problem, splitter))
         if self.ks is None:
             k = best_k(validation.mse, spectrum)
@@ -91,9 +95,32 @@ class KFold(Method):
             curve = validation.curve(ks)
             k = float(ks[np.where(ks < spectrum.k_floor, np.inf, curve.scores).argmin()])
             k = _one_se(curve, k) if self.rule == "1se" else k
-        settings = splitter.description + ", one-standard-error rule" * (self.rule == "1se")
         own = None if self.folds is None else Assessment(bootstrap_of(problem, rng), k, validation)
-        return Selection(k, "k-fold CV", settings, curve, curve.at(k), own)
+        return Selection(k, "k-fold CV", self._settings(splitter), curve, curve.at(k), own)
+
+    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
+        splitter = self._splitter(likelihood.solver.reduced.problem, rng)
+        on_folds = replace(likelihood, splitter=splitter)
+        if self.ks is None:
+            k, curve = least_deviance(on_folds)
+        else:
+            curve = deviance_curve(on_folds, np.asarray(self.ks, float))
+            k = float(curve.ks[curve.scores.argmin()])
+        k = _one_se(curve, k) if self.rule == "1se" else k
+        own = None
+        if self.folds is not None:
+            own = FamilyAssessment(
+                FamilyBootstrap(likelihood, rng.bit_generator.state), on_folds, k
+            )
+        return Selection(k, "k-fold CV", self._settings(splitter), curve, assessment=own)
+
+    def _splitter(self, problem: Problem, rng: Generator) -> Splitter:
+        if self.folds is None:
+            return random_folds(problem, self.n_folds, rng)
+        return given_folds(problem, self.folds)
+
+    def _settings(self, splitter: Splitter) -> str:
+        return splitter.description + ", one-standard-error rule" * (self.rule == "1se")
 
 
 def _one_se(curve: Curve, best: float, score: Score | None = None) -> float:

@@ -8,6 +8,8 @@ from numpy.random import Generator
 
 from ridgeformula.core.problem import Problem
 from ridgeformula.resampling.bootstrap import require_rows
+from ridgeformula.resampling.family_assessment import least_deviance
+from ridgeformula.resampling.likelihood import Likelihood
 from ridgeformula.resampling.splits import Splits
 from ridgeformula.resampling.splitters import splitter_of
 from ridgeformula.resampling.validation import CrossValidation
@@ -29,3 +31,11 @@ class LOOCV(Method):
         curve = validation.curve(display_grid(problem.spectrum, k))
         settings = "" if splitter.leaves_one_row_out else splitter.description
         return Selection(k, "LOOCV", settings, curve, curve.at(k))
+
+    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
+        k, curve = least_deviance(likelihood)
+        splitter = likelihood.splitter
+        approximate = "approximate, by one Newton step for each row"
+        return Selection(
+            k, "LOOCV", approximate if splitter.leaves_one_row_out else splitter.description, curve
+        )

@@ -14,7 +14,10 @@ from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError, as_penalty, check_choice, check_count, check_share
 from ridgeformula.resampling.assessment import Assessment, bootstrap_of
 from ridgeformula.resampling.bootstrap import Bootstrap, require_rows
+from ridgeformula.resampling.family_assessment import FamilyAssessment
+from ridgeformula.resampling.family_bootstrap import FamilyBootstrap
 from ridgeformula.resampling.leave_one_out import LeaveOneOutBootstrap
+from ridgeformula.resampling.likelihood import Likelihood
 from ridgeformula.resampling.splitters import at_random
 from ridgeformula.selection.base import JointSelection, Method, Selection
 
@@ -139,25 +142,40 @@ class PrK(Method):
         bootstrap = self._bootstrap(problem, rng)
         return Selection(k, "PrK", self._settings, assessment=Assessment(bootstrap, k))
 
-    def _choose(self, bootstrap: Bootstrap, only_larger: bool = False) -> Selection:
-        k_range = bootstrap.k_range
-        if self.statistic == "msep":
-            k = float(bootstrap.best_k)
-        else:
-            named: dict[object, Callable[[Floats], object]] = {"mean": np.mean, "median": np.median}
-            statistic = self.statistic if callable(self.statistic) else named[self.statistic]
-            k = as_penalty("The statistic of the k_i", statistic(bootstrap.ks.flatten()))
-            k = max(k, k_range.lower)
-        k, refuted = bootstrap.guarded(k, k if only_larger else k_range.lower, k_range.upper)
-        settings = self._settings
-        if refuted or bootstrap.pilot.refuted:
-            first = "k" if refuted else "pilot"
-            settings += (
-                f". The observed errors refuted its first {first}, which moved towards their least"
+    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
+        if self.test_size is not None or self.pilot != "ridge":
+            raise RidgeError(
+                "The paper's random splits and OLS pilot are for least squares. With a family, use "
+                "PrK() without test_size and pilot."
             )
-        return Selection(
-            k, "PrK", settings, assessment=Assessment(bootstrap, k, overruled=bool(refuted))
-        )
+        require_rows(likelihood.problem, "The PrK bootstrap")
+        options = {"shape": (self.n_splits, self.n_reps), "k_max": self.k_max}
+        bootstrap = FamilyBootstrap(likelihood, rng.bit_generator.state, options)
+        k, refuted = bootstrap.guarded(self._unguarded(bootstrap.bootstrap))
+        assessment = FamilyAssessment(bootstrap, likelihood, k, overruled=bool(refuted))
+        return Selection(k, "PrK", self._described(refuted, 0.0), assessment=assessment)
+
+    def _unguarded(self, bootstrap: Bootstrap) -> float:
+        if self.statistic == "msep":
+            return float(bootstrap.best_k)
+        named: dict[object, Callable[[Floats], object]] = {"mean": np.mean, "median": np.median}
+        statistic = self.statistic if callable(self.statistic) else named[self.statistic]
+        k = as_penalty("The statistic of the k_i", statistic(bootstrap.ks.flatten()))
+        return max(k, bootstrap.k_range.lower)
+
+    def _choose(self, bootstrap: Bootstrap, only_larger: bool = False) -> Selection:
+        k, k_range = self._unguarded(bootstrap), bootstrap.k_range
+        k, refuted = bootstrap.guarded(k, k if only_larger else k_range.lower, k_range.upper)
+        settings = self._described(refuted, bootstrap.pilot.refuted)
+        assessment = Assessment(bootstrap, k, overruled=bool(refuted))
+        return Selection(k, "PrK", settings, assessment=assessment)
+
+    def _described(self, k_refuted: float, pilot_refuted: float) -> str:
+        if not (k_refuted or pilot_refuted):
+            return self._settings
+        first = "k" if k_refuted else "pilot"
+        moved = f"The observed errors refuted its first {first}, which moved towards their least"
+        return f"{self._settings}. {moved}"
 
     @property
     def _settings(self) -> str:

@@ -12,12 +12,16 @@ from numpy.random import Generator, default_rng
 
 from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.core.estimate import Estimate
+from ridgeformula.core.family import Family
 from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError, as_penalty, brief, check_choice, listing, suggestion
 from ridgeformula.resampling.assessment import Assessment, bootstrap_of
+from ridgeformula.resampling.family_assessment import FamilyAssessment
+from ridgeformula.resampling.likelihood import Likelihood
 from ridgeformula.selection import METHODS, individual
 from ridgeformula.selection.base import JointSelection, Method, Selection, Selector
 from ridgeformula.selection.blocks import learn_blocks, msep_with_learning
+from ridgeformula.selection.family_procedure import fit_family
 from ridgeformula.selection.fixed import FixedEDF, FixedK
 from ridgeformula.solvers.least_squares import LeastSquares
 
@@ -27,12 +31,15 @@ _COMPARED = {"method", "k", "edf", "individual", "blocks"}  # the arguments that
 class Outcome(NamedTuple):
     problem: Problem  # under the penalties of the fit
     selection: Selection
-    assessment: Assessment
+    assessment: Assessment | FamilyAssessment
     common: Estimate | None = None  # the fit from which individual penalties were learnt
     merged: Problem | None = None  # the one in which copies are one row, if that chose k
     cautious: Callable[[], Floats] | None = None  # for learnt ratios: those that errors assume
+    reweighted: Estimate | None = None  # a family's fit, whose working problem is `problem`
 
     def solve(self) -> Estimate:
+        if self.reweighted is not None:
+            return self.reweighted
         fit = LeastSquares(self.problem.penalty, self.problem.spectrum).at(self.selection.k)
         if self.merged is None:
             return fit
@@ -62,6 +69,9 @@ class _UsersMethod(Method):
 
     selector: Selector
 
+    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
+        raise RidgeError("Your own selector is for least squares. With a family, give its k as k=.")
+
     def select(self, problem: Problem, rng: Generator) -> Selection:
         name, chosen = type(self.selector).__name__, self.selector.select(problem, rng)
         selection = chosen if isinstance(chosen, Selection) else Selection(chosen, name)
@@ -73,6 +83,7 @@ class Procedure:
     method: Method
     individual: bool = False
     blocks: Mapping[str, Ints] | None = None  # each one's positions among [1, predictors]
+    family: Family | None = None
 
     @classmethod
     def of(
@@ -84,6 +95,7 @@ class Procedure:
         edf: object = None,
         individual: bool = False,
         blocks: Mapping[str, Ints] | None = None,
+        family: Family | None = None,
     ) -> Procedure:
         """`column` looks up a column of the table by name."""
         check_choice("individual", individual, (True, False))
@@ -109,7 +121,9 @@ class Procedure:
                 "blocks are learnt by 'prk' or 'reml'. For another method, give each term its "
                 "penalty with penalty_factor= on the model."
             )
-        return cls(selector, bool(individual), blocks)
+        if family is not None and individual:
+            raise RidgeError("individual is for least squares. With a family, use blocks=.")
+        return cls(selector, bool(individual), blocks, family)
 
     @property
     def learns(self) -> bool:
@@ -123,39 +137,50 @@ class Procedure:
         return None if own_axes else self.method.select_jointly(problem, default_rng(seed))
 
     def run(self, problem: Problem, seed: int) -> Outcome:
+        if self.family is not None:
+            found = fit_family(problem, self.family, self.method, self.blocks, seed)
+            cautious = None if found.cautious is None else found.cautious.copy
+            return Outcome(
+                found.working,
+                found.selection,
+                found.assessment,
+                cautious=cautious,
+                reweighted=found.fit,
+            )
         if self.method.merges_copies and problem.distinct is not problem:
             return self.run(problem.distinct, seed).for_all_rows(problem)
         if self.individual:
             return self._with_individual_penalties(problem, seed)
         if self.blocks is None:
             return self._select(problem, seed)
-        problem, learnt, cautious = learn_blocks(
+        problem, learnt, ratios = learn_blocks(
             problem, self.blocks, bool(self.method.shrinks_blocks)
         )
         outcome = self._select(problem, seed)
         allow = partial(msep_with_learning, learnt, problem.nobs)
-        assessment = replace(outcome.assessment, allow_for_learning=allow)
-        return outcome._replace(assessment=assessment, cautious=cautious.copy)
+        assessment = replace(cast(Assessment, outcome.assessment), allow_for_learning=allow)
+        return outcome._replace(assessment=assessment, cautious=ratios.copy)
 
     def _select(self, problem: Problem, seed: int) -> Outcome:
         return assessed(problem, self.method.select(problem, default_rng(seed)), seed)
 
     def _with_individual_penalties(self, problem: Problem, seed: int) -> Outcome:
         common = self._select(individual.with_heavy_tails(problem), seed)
-        start, first = common.problem, common.assessment.bootstrap
+        before = cast(Assessment, common.assessment)
+        start, first = common.problem, before.bootstrap
         ratios = individual.learn_ratios(start, common.selection.k)
         learnt = start.under(start.penalty.times(ratios))
         # A pilot fitted under the new penalties would take their luck for signal.
         pilot = first.pilot.moved(start.spectrum, learnt.spectrum)
         bootstrap = replace(first, problem=learnt, given=pilot)
         selection = self.method.reselect(common.selection, bootstrap, default_rng(seed))
-        validation = common.assessment.validation
+        validation = before.validation
         if validation is not None:
             validation = replace(validation, splits=replace(validation.splits, problem=learnt))
-        allow = partial(individual.relearnt_msep, common.assessment, learnt, selection.k)
+        allow = partial(individual.relearnt_msep, before, learnt, selection.k)
         own = selection.assessment or Assessment(bootstrap, selection.k)
         assessment = Assessment(bootstrap, selection.k, validation, allow, own.overruled)
-        cautious = partial(individual.cautious_ratios, common.assessment, assessment, ratios)
+        cautious = partial(individual.cautious_ratios, before, assessment, ratios)
         selection = replace(selection, assessment=None)
         return Outcome(learnt, selection, assessment, common.solve(), cautious=cautious)
 

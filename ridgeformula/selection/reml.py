@@ -11,6 +11,8 @@ from ridgeformula.core import criteria
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.problem import Problem
 from ridgeformula.resampling.bootstrap import require_rows
+from ridgeformula.resampling.family_assessment import curve_of
+from ridgeformula.resampling.likelihood import Likelihood
 from ridgeformula.selection.base import Curve, Method, Selection, best_k, display_grid
 
 
@@ -43,3 +45,11 @@ class REML(Method):
         k = best_k(score, spectrum, replace(k_range, small=min(lower, d2[-1])))
         ks = display_grid(spectrum, k)
         return Selection(k, "REML", "", Curve("Negative log likelihood (REML)", ks, score(ks)))
+
+    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
+        if not len(likelihood.null.d):
+            return Selection(0.0, "REML")
+        trace = likelihood.trace(lambda k: [likelihood.marginal(k)])
+        k = likelihood.minimize(likelihood.marginal, trace)
+        curve = curve_of("Negative log likelihood (REML)", trace, k, likelihood.marginal(k))
+        return Selection(k, "REML", "Laplace's approximation", curve.times(0.5))

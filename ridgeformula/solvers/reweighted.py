@@ -71,6 +71,18 @@ class Working(NamedTuple):
         coefficients[0] += spectrum.baseline
         return Point(coefficients, slopes[:, 0])
 
+    def step(self, target: Point, k: float) -> tuple[Floats, float]:
+        """To the solution: the change in the coefficients, and the gain that it promises."""
+        assert self.point is not None
+        step = Point(*(new - old for new, old in zip(target, self.point, strict=True)))
+        return step.coefficients, float(
+            squares(self.problem.rows.x @ step.coefficients)
+        ) + step.penalty(k)
+
+    def least(self, k: float) -> float:
+        """The objective at the solution, for a point that is near it."""
+        return self.objective(k) - self.step(self.solution(k), k)[1]
+
     def objective(self, k: float) -> float:
         return np.inf if self.point is None else self.deviance + self.point.penalty(k)
 
@@ -162,8 +174,13 @@ class Reweighted:
         rows, deviance = problem.source.fold(partial(linear.collect, limit), _merge)
         if rows is None or deviance > limit:
             return None
-        source, moments = Mapped(problem.source, linear.working), Moments.of(rows, problem.spec.precision)
-        return Working(point, Problem(source, problem.spec, rows, moments, problem.penalty, None), deviance)
+        source, moments = (
+            Mapped(problem.source, linear.working),
+            Moments.of(rows, problem.spec.precision),
+        )
+        return Working(
+            point, Problem(source, problem.spec, rows, moments, problem.penalty, None), deviance
+        )
 
     def fit(self, k: float, start: Working | None = None, tolerance: float = EXACT) -> Working:
         """The working problem whose solution at k promises to gain no more than `tolerance`."""
@@ -174,14 +191,14 @@ class Reweighted:
                 break
             target = current.solution(k)
             if current.point is not None:
-                step = Point(*(new - old for new, old in zip(target, current.point, strict=True)))
-                gain = squares(current.problem.rows.x @ step.coefficients) + step.penalty(k)
+                step, gain = current.step(target, k)
                 gain /= self._unit(current)
-                long = squares(self.problem.rows.x @ step.coefficients) > _LONG_STEP * mean_weight
+                long = squares(self.problem.rows.x @ step) > _LONG_STEP * mean_weight
                 long_steps = long_steps + 1 if long and gain < _FLAT else 0
                 if long_steps == _LONG_STEPS:
                     raise self._separation(k)
-                if not long_steps * (tolerance < _FLAT) and (gain <= tolerance or last_gain <= gain < _FLAT):
+                converged = gain <= tolerance or last_gain <= gain < _FLAT
+                if converged and not (long_steps and tolerance < _FLAT):
                     return current
                 last_gain = gain
             current = self._towards(target, current, k)
@@ -190,6 +207,13 @@ class Reweighted:
             f"k = {k:.4g}: no step lowers the deviance with means that the family can have. Use "
             "its default link, or look for extreme values in the response and the offset."
         )
+
+    def exact(self, k: float, near: Working | None = None) -> Working:
+        """`fit`, with most steps taken on `reduced`, of which `near` is a working problem."""
+        working = self.reduced.fit(k, near)
+        if self.reduced is self:
+            return working
+        return self.fit(k, self.around(self._restored(working.solution(k))))
 
     def _unit(self, working: Working) -> float:
         """About the dispersion. An exact fit has none, and is converged when it is nearly 0."""
@@ -220,7 +244,9 @@ class Reweighted:
             if k == 0
             else ("unpenalised terms", "Penalise those terms, or merge the levels concerned.")
         )
-        what = "events from the other rows" if self.family.is_binomial else "some zeros from the rest"
+        what = (
+            "events from the other rows" if self.family.is_binomial else "some zeros from the rest"
+        )
         return Separation(
             f"The {columns} separate {what}, so the likelihood has no maximum. {remedy}"
         )
@@ -251,10 +277,8 @@ class Reweighted:
         spec = PenaltySpec(False, False, ratio, np.full(len(ratio), -1), None)
         return replace(self, problem=Problem.of(source, spec))
 
-    def restored(self, point: Point) -> Point:
+    def _restored(self, point: Point) -> Point:
         """A point of `reduced`, on the columns."""
-        if self.reduced is self:
-            return point
         axes, m = self.problem.spectrum.axes, self.problem.spectrum.n_unpenalized
         on_base, on_axes = np.split(point.coefficients[1:, None], [m])
         unpenalized, slopes = axes.coefficients(on_base, axes.penalized.combine(on_axes))

@@ -108,7 +108,7 @@ def _fit(record: Record, numbers: dict[int, int]) -> dict[str, Any]:
         "individual": record.individual,
         "response": {"mean": moments.y_mean[0], "variance": moments.y_variance[0]},
         "ridge": _estimate(record.fit, record.covariance, numbers),
-        "ols": _estimate(*record.ols, numbers),
+        "ols": _estimate(record.ols.fit, record.ols_covariance, numbers),
         "debiased": describe_debiased(rows.debiased),
         "selection": {
             "method": str(chosen.method),

@@ -1,0 +1,121 @@
+"""How well a family's fit at a k predicts the rows that were left out, whatever chose that k."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ridgeformula.core.arrays import Floats
+from ridgeformula.resampling.curves import Curve, display_grid
+from ridgeformula.resampling.family_bootstrap import FamilyBootstrap
+from ridgeformula.resampling.likelihood import PRECISE, Likelihood, Trace
+
+_NAME = "Left-out deviance / null model's"
+_MEAN = "Mean left-out deviance"
+_DISPLAYED = 8  # fits for a curve, at least; between them it is interpolated
+
+
+@dataclass(frozen=True)
+class FamilyAssessment:
+    """The members of `Assessment`. `msep` is the left-out deviance over the null model's."""
+
+    bootstrap: FamilyBootstrap
+    likelihood: Likelihood  # on the splits that give the error
+    k: float
+    learnt: float = 0.0  # how many ratios of penalties were in effect learnt from y
+    overruled: bool = False
+    df = None
+    yardstick = 1.0
+
+    @property
+    def splits(self) -> str:
+        splitter = self.likelihood.splitter
+        return "approximate leave-one-out" if splitter.leaves_one_row_out else splitter.description
+
+    @cached_property
+    def null(self) -> Likelihood:
+        """Of the intercept and the offset alone."""
+        solver = self.likelihood.solver
+        penalty = solver.problem.penalty
+        ratio = np.where(np.arange(len(penalty.ratio)), np.inf, penalty.ratio)
+        problem = solver.problem.under(replace(penalty, ratio=ratio))
+        return replace(self.likelihood, solver=replace(solver, problem=problem))
+
+    @cached_property
+    def deviance(self) -> float:
+        """The mean over the rows that were left out. Each learnt ratio costs one coefficient."""
+        nobs = self.likelihood.problem.nobs
+        return (
+            self.likelihood.held_out.mean(self.k)
+            * (nobs + self.learnt)
+            / max(nobs - self.learnt, 1)
+        )
+
+    @cached_property
+    def msep(self) -> float:
+        return self.deviance / self.null.held_out.mean(np.inf)
+
+    @cached_property
+    def curve(self) -> Curve:
+        likelihood = self.likelihood
+        knots = np.exp(self.bootstrap.trace.log_ks) if len(likelihood.null.d) else np.ones(1)
+        low, high = np.log([knots[0], max(display_grid(likelihood.null, self.k)[-1], knots[-1])])
+        log_ks = np.linspace(low, high, max(int(high - low), _DISPLAYED))
+        means = [likelihood.held_out.mean(k) for k in np.exp(log_ks[::-1]).tolist()][::-1]
+        curve = curve_of(
+            _NAME, Trace(log_ks, np.array([means])), self.k, likelihood.held_out.mean(self.k)
+        )
+        return curve.times(self.msep / (curve.at(self.k) or 1.0))
+
+    @cached_property
+    def criterion(self) -> Curve:
+        """What PrK minimised, on the scale of `msep`."""
+        if self.overruled:
+            return self.curve
+        curve = self.bootstrap.bootstrap.curve(self.curve.ks)
+        return replace(
+            curve.times(self.msep / (curve.at(self.k) or 1.0)),
+            name="Bootstrap deviance / null model's",
+        )
+
+    @property
+    def ks(self) -> Floats:
+        return self.bootstrap.bootstrap.ks
+
+
+def curve_of(name: str, trace: Trace, k: float, at_k: float) -> Curve:
+    """From the trace of a score, and perhaps its error, with the exact score at k put in."""
+    from scipy.interpolate import PchipInterpolator
+
+    log_ks, values = trace.log_ks, trace.values.clip(max=np.finfo(float).max ** 0.5)
+    if len(log_ks) > 1:
+        log_ks = np.linspace(log_ks[0], log_ks[-1], 60)
+        values = PchipInterpolator(trace.log_ks, values, axis=1)(log_ks)
+    ks = np.exp(log_ks)
+    ks, values = ks[ks != k], values[:, ks != k]
+    at = int(np.searchsorted(ks, k))
+    errors = np.insert(values[1], at, np.interp(k, ks, values[1])) if len(values) > 1 else None
+    return Curve(name, np.insert(ks, at, k), np.insert(values[0], at, at_k), errors)
+
+
+def least_deviance(likelihood: Likelihood) -> tuple[float, Curve]:
+    """The k with the least left-out deviance, and its mean along k."""
+    if not len(likelihood.null.d):
+        return 0.0, deviance_curve(likelihood, np.zeros(1))
+    held_out = likelihood.held_out
+
+    def figures(k: float) -> list[float]:
+        mean, *error = held_out.mean_and_error(k)
+        return [likelihood.as_deviance(mean), mean, *error]
+
+    trace = likelihood.trace(figures, rise=np.inf)
+    k = likelihood.minimize(likelihood.validated, trace)
+    return k, curve_of(_MEAN, trace._replace(values=trace.values[1:]), k, held_out.mean(k))
+
+
+def deviance_curve(likelihood: Likelihood, ks: Floats) -> Curve:
+    """The mean left-out deviance at these rising ks."""
+    figures = [likelihood.held_out.mean_and_error(k, PRECISE) for k in ks[::-1].tolist()]
+    return Curve(_MEAN, ks, *np.array(figures[::-1]).T)

@@ -1,0 +1,78 @@
+"""A whole way to fit a family: from the problem of y itself to the working problem at its k."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import default_rng
+
+from ridgeformula.core.arrays import Floats, Ints
+from ridgeformula.core.estimate import Estimate
+from ridgeformula.core.family import Family
+from ridgeformula.core.problem import Problem
+from ridgeformula.resampling.family_assessment import FamilyAssessment
+from ridgeformula.resampling.family_bootstrap import FamilyBootstrap
+from ridgeformula.resampling.held_deviance import ROUGH
+from ridgeformula.resampling.likelihood import Likelihood
+from ridgeformula.resampling.splitters import in_few_folds, splitter_of
+from ridgeformula.selection.base import Method, Selection
+from ridgeformula.selection.blocks import learn_blocks
+from ridgeformula.selection.reml import REML
+from ridgeformula.solvers.reweighted import EXACT, Reweighted
+
+_FOLDS = 10  # of groups, each of which is refitted at every k
+_ROUNDS = 5  # of learning the blocks' ratios on the working problem, which hardly moves after three
+
+
+class FamilyFit(NamedTuple):
+    fit: Estimate
+    working: Problem  # at the fit
+    selection: Selection
+    assessment: FamilyAssessment
+    cautious: Floats | None
+
+
+def fit_family(
+    problem: Problem, family: Family, method: Method, blocks: Mapping[str, Ints] | None, seed: int
+) -> FamilyFit:
+    """k is chosen on the distinct rows, and the coefficients come from all."""
+    distinct = problem.distinct
+    solver = Reweighted(distinct, family, problem.nobs / distinct.nobs)
+    learnt, cautious = 0.0, None
+    if blocks is not None:
+        solver, learnt, cautious = _with_blocks(solver, blocks, bool(method.shrinks_blocks))
+    splitter = in_few_folds(distinct, splitter_of(distinct.source), _FOLDS)
+    likelihood = Likelihood(solver, splitter)
+    selection = method.select_for_family(likelihood, default_rng(seed))
+    k, assessment = selection.k, selection.assessment
+    if not isinstance(assessment, FamilyAssessment):
+        bootstrap = FamilyBootstrap(likelihood, default_rng(seed).bit_generator.state)
+        assessment = FamilyAssessment(bootstrap, likelihood, k)
+    working = solver.exact(k, likelihood.path.at(k, EXACT))
+    fit = solver.estimate(working, k)
+    if distinct is not problem:
+        ratios = solver.problem.penalty
+        penalty = replace(problem.penalty, ratio=ratios.ratio, blocks=ratios.blocks)
+        whole = Reweighted(problem.under(penalty), family)
+        working = whole.fit(k)
+        fit = whole.estimate(working, k).with_errors_of(fit)
+    selection, assessment = replace(selection, assessment=None), replace(assessment, learnt=learnt)
+    return FamilyFit(fit, working.problem, selection, assessment, cautious)
+
+
+def _with_blocks(
+    solver: Reweighted, blocks: Mapping[str, Ints], shrink: bool
+) -> tuple[Reweighted, float, Floats]:
+    """Penalised quasi-likelihood: the ratios of least squares, on ever better working problems."""
+    plain, working = solver.problem, solver.fit(np.inf, tolerance=ROUGH)
+    for _ in range(_ROUNDS):
+        problem, learnt, cautious = learn_blocks(
+            working.problem.under(plain.penalty), blocks, shrink
+        )
+        k = REML().select(problem, default_rng(0)).k
+        solver = replace(solver, problem=plain.under(problem.penalty))
+        working = solver.fit(k, working._replace(point=None, problem=problem), ROUGH)
+    return solver, learnt, cautious
