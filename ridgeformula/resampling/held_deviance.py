@@ -72,7 +72,7 @@ class HeldOut:
         return [source.fold(each, stacked) for each in self._predictors(k, tolerance)]
 
     def deviances(self, k: float, tolerance: float = ROUGH) -> Floats:
-        """For each split: the sum of its test rows' deviances, their number, and the sum of squares."""
+        """For each split's test rows: the sum of their deviances, their number, and of squares."""
         solver = self.path.solver
         sums = (
             partial(_deviance, solver.linear(None), each) for each in self._predictors(k, tolerance)
