@@ -14,6 +14,8 @@ import numpy as np
 
 from ridgeformula.core.arrays import Floats
 
+_LEAST_MEAN = 1e-100  # under the log link: its cube, the inverse Gaussian's variance, is above 0
+
 
 @dataclass(frozen=True)
 class Family:
@@ -40,9 +42,17 @@ class Family:
     def slope(self, eta: Floats) -> Floats:
         """Of the mean, by the linear predictor."""
         with np.errstate(all="ignore"):
-            return 1 / self.model.link.deriv(self.mean(eta))
+            return 1 / self._derivative(self.mean(eta))
+
+    def _derivative(self, mean: Floats) -> Floats:
+        """Of the link. statsmodels' log takes any mean below 2e-16 for that, whatever its unit."""
+        if self.link_name == "Log":
+            return 1 / np.maximum(mean, _LEAST_MEAN)
+        return self.model.link.deriv(mean)
 
     def link(self, mean: Floats) -> Floats:
+        if self.link_name == "Log":
+            return np.log(np.maximum(mean, _LEAST_MEAN))
         return self.model.link(mean)
 
     def start(self, y: Floats) -> Floats:
@@ -63,6 +73,8 @@ class Family:
         """The working residuals and the working weights."""
         with np.errstate(all="ignore"):
             mean = self.mean(eta)
-            derivative = self.model.link.deriv(mean)
+            if self.link_name == "Log":
+                mean = np.maximum(mean, _LEAST_MEAN)
+            derivative = self._derivative(mean)
             variance = np.maximum(self.model.variance(mean), np.finfo(float).tiny)
             return (y - mean) * derivative, 1 / (derivative**2 * variance)

@@ -32,7 +32,8 @@ from ridgeformula.solvers.reweighted import Reweighted
 _STEP = 1.1  # between knots, in log k: a third of the distance to a criterion's poles
 _FINE = 25  # points for each step
 _ABOVE = 100  # times the largest d^2: the highest knot, where 1% of any axis is left
-_BELOW = 1000  # the least d^2 over the lowest knot. Only separation would ask for less
+_BELOW = 1000  # the least d^2 over the lowest knot, unless the fit is nearly exact
+_BELOW_EXACT = 1e8  # and if it is
 _LEAST_LOST = 0.005  # a k that takes away less edf is as good as 0
 _NOTHING_LEFT = 1.0  # of a deviance in units of the dispersion: the rows are as good as separated
 _RISE = 16.0  # above a criterion's least, beyond which a k has no weight
@@ -115,14 +116,15 @@ class Likelihood:
     def trace(self, figures: Callable[[float], Sequence[float]], rise: float = _RISE) -> Trace:
         """At every knot that could matter to the first of these figures, a criterion."""
         null, found = self.null, {}
-        knots = np.arange(np.log(_ABOVE * null.d[0] ** 2), np.log(null.d[-1] ** 2 / _BELOW), -_STEP)
+        highest, lowest = np.log([_ABOVE * null.d[0] ** 2, null.d[-1] ** 2 / _BELOW_EXACT])
+        knots = np.arange(highest, lowest, -_STEP)
 
         def has_risen(at: int) -> bool:
             found[at] = list(figures(float(np.exp(knots[at]))))
             return found[at][0] > min(values[0] for values in found.values()) + rise
 
         # The working problem at k = inf tells about where the weight lies.
-        allowed = knots[knots > np.log(max(null.k_floor, np.finfo(float).tiny))]
+        allowed = knots[knots > np.log(max(null.k_floor, null.d[-1] ** 2 / _BELOW))]
         with np.errstate(divide="ignore"):
             rough = criteria.reml(null, null.shrinkage(np.exp(allowed)))
         first = int(rough.argmin()) if len(rough) else 0
@@ -139,12 +141,17 @@ class Likelihood:
         """A criterion that has risen may fall again, until the data have nothing more to give."""
         working = self.path.at(k)
         spectrum = working.problem.spectrum
-        lost = spectrum.shrinkage(k).sum()
-        if lost < _LEAST_LOST or spectrum.df_resid(k / np.exp(_STEP)) < LEAST_DF:
+        known, next_k = self.solver.known_dispersion, k / np.exp(_STEP)
+        if spectrum.df_resid(next_k) < LEAST_DF:
             return True
-        if (known := self.solver.known_dispersion) and working.deviance < _NOTHING_LEFT * known:
+        if known and working.deviance < _NOTHING_LEFT * known:
             return True
-        return has_risen and spectrum.rss(k) - spectrum.ols_rss < _PER_ROW * spectrum.rss(k)
+        rss = spectrum.rss(k)
+        to_gain = rss - spectrum.ols_rss
+        if spectrum.shrinkage(k).sum() < _LEAST_LOST or next_k < self.null.d[-1] ** 2 / _BELOW:
+            # With hardly any noise, even this little shrinkage costs more than one row's error.
+            return bool(known or has_risen or not spectrum.ols_df or to_gain < rss / spectrum.nobs)
+        return has_risen and to_gain < _PER_ROW * rss
 
     def minimize(self, criterion: Callable[..., float], trace: Trace) -> float:
         """The k with the least of a criterion, given that it is the trace's first figure."""
