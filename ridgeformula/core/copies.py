@@ -160,7 +160,24 @@ class Copies:
         chance = (counts @ (counts - 1) + (len(low) <= _FEW)) / max(len(low) * (len(low) - 1), 1)
         if len(sets.strangers):
             chance = max(chance, np.mean(np.ptp(y[sets.strangers], axis=1) <= tolerance))
-        return bool(chance**n_agree < _CHANCE) and len(low) > min(_FEW, self.rows.width - 1)
+        if not (chance**n_agree < _CHANCE and len(low) > min(_FEW, self.rows.width - 1)):
+            return False
+        return len(steps) > _FEW or self._agree_more_than_neighbours(sets, y, tolerance, n_agree)
+
+    def _agree_more_than_neighbours(
+        self, sets: _Sets, y: Floats, tolerance: float, n_agree: int
+    ) -> bool:
+        """Events and small counts agree among true replicates too, if they are rare or well
+        predicted. But then they agree as often with the nearest other rows."""
+        from scipy.special import bdtrc
+
+        firsts, tested = np.unique(sets.label, return_index=True)[1], np.flatnonzero(sets.tested)
+        if len(firsts) < 3:
+            return False
+        queries = tested[self._sketch[firsts[tested], 0].argsort()][:_QUERIES]
+        nearest = _neighbours(self._sketched[firsts], queries)[0][:, 1]
+        chance = np.mean(np.abs(y[firsts[queries]] - y[firsts[nearest]]) <= tolerance)
+        return bool(bdtrc(n_agree - 1, len(tested), chance) < _CHANCE)
 
 
 def _sketch(origin: Floats, directions: Floats, n_groups: int, batch: Batch) -> Floats:
