@@ -63,7 +63,10 @@ class Family:
         """Of each row; inf where the mean is one that the family cannot have."""
         with np.errstate(all="ignore"):
             mean = self.mean(eta)
-            found = self.model.resid_dev(y, mean) ** 2
+            if self.name == "Gamma":  # statsmodels' is flat where y / mean is below 2e-16
+                found = np.maximum(2 * (y / mean - 1 - np.log(y / mean)), 0.0)
+            else:
+                found = self.model.resid_dev(y, mean) ** 2
         impossible = ~np.isfinite(found)
         if self.name != "Gaussian":
             impossible |= (mean < 0) | (mean > (1 if self.is_binomial else np.inf))

@@ -2,7 +2,7 @@
 
 Each step replaces the deviance by its sum of squares around the current fit (`core/family.py`), and
 solves that working problem as any other. The penalty keeps the scales of the given weights. A step
-that raises the objective is halved. The gain that a step promises,
+that gains too little is halved. The gain that a step promises,
 
     ||sqrt(W) X step||^2 + k ||step||^2,
 
@@ -35,7 +35,8 @@ from ridgeformula.solvers.least_squares import LeastSquares
 EXACT = 1e-14
 _FLAT = 1e-7  # below this, a gain that no longer falls is rounding, and a long step is separation
 _LONG_STEP, _LONG_STEPS = 0.1, 3  # the sum of the squared moves of eta, so many times in a row
-_MOST_STEPS, _MOST_HALVINGS = 200, 40
+_MOST_STEPS, _MOST_HALVINGS = 1000, 40  # other links than the canonical converge only linearly
+_ENOUGH = 0.4  # of the promised gain. A step that gains less overshoots, and the next swings back
 _ROUNDING = 1e-11  # of an objective
 _NO_WEIGHT = 1e-200  # of a row that takes no part; 0 has no logarithm
 
@@ -223,13 +224,15 @@ class Reweighted:
         return (working.deviance + _FLAT * moments.weight) / self.problem.nobs
 
     def _towards(self, target: Point, current: Working, k: float) -> Working | None:
-        """The longest of ever shorter steps that does not raise the objective."""
-        limit = current.objective(k) * (1 + _ROUNDING) + _FLAT * self._unit(current)
+        """The longest of ever shorter steps that gains enough of what it promises."""
+        weight = max(current.problem.moments.weight, self._unit(current) * self.problem.nobs)
+        limit = current.objective(k) * (1 + _ROUNDING) + EXACT * weight
         origin = current.point or self._constant(target)
+        wanted = _ENOUGH * current.step(target, k)[1] if limit < np.inf else 0.0
         for _ in range(_MOST_HALVINGS):
-            if found := self.around(target, limit - target.penalty(k)):
+            if found := self.around(target, limit - wanted - target.penalty(k)):
                 return found
-            target = origin.halfway(target)
+            target, wanted = origin.halfway(target), wanted / 2
         return None
 
     def _constant(self, like: Point) -> Point:

@@ -194,11 +194,30 @@ def test_dask_gives_the_dense_fit(name, roles):
 
 @each_family
 def test_copies_add_no_evidence(name):
-    y, x = Y[name][:40], X[:40]  # few enough rows that all copies are merged
+    y, x = Y[name][:48], X[:48]  # few enough rows that all copies are merged
     once, twice = raw(y, x, name).fit(), raw(np.tile(y, 2), np.tile(x, (2, 1)), name).fit()
     assert_allclose(twice.k, 2 * once.k, rtol=1e-3)
     for figure in ("params", "bse", "tvalues", "msep"):
         assert_allclose(getattr(twice, figure), getattr(once, figure), rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "intercept", "slope"),
+    [("binomial", -3, 6), ("binomial", -3.2, 0), ("poisson", -3.2, 0)],
+)
+def test_replicates_that_mostly_agree_are_not_copies(name, intercept, slope):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        x = rng.integers(2, size=(400, 9)) * 1.0
+        mean = MODELS[name].fitted(intercept + slope * x[:, 0])
+        y = rng.binomial(1, mean) if name == "binomial" else rng.poisson(mean)
+        fit = raw(y * 1.0, x, name).fit(k=1)
+        assert fit.df_resid > 385
+
+
+def test_default_tests_of_counts_allow_for_any_variance():
+    fit = raw(Y["poisson"], X, "poisson").fit(k=0)
+    assert_allclose(fit.params / fit.tvalues, R["poisson"]["HC3"], rtol=1e-5)
 
 
 @each_family
@@ -297,6 +316,16 @@ def test_a_zero_count_with_a_vanishing_mean_has_no_say():
     far, plain = raw(y, x, "poisson").fit(k=3), raw(Y["poisson"], X, "poisson").fit(k=3)
     assert_allclose(far.params, plain.params, atol=1e-6)
     assert_allclose(far.bse, plain.bse, rtol=0.02)  # it adds a residual df
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_very_skewed_gamma_response_converges(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.standard_t(1.5, size=(60, 3))
+    y = rng.gamma(0.1, np.exp(x[:, 0].clip(-10, 10)))
+    b, z = raw(y, x, "gamma").fit(k=5).params.to_numpy(), sm.add_constant(x)
+    score = z.T @ (y / np.exp(z @ b) - 1) - 5 * np.r_[0, b[1:]]
+    assert_allclose(score / np.linalg.norm(z, axis=0), 0, atol=1e-3)
 
 
 def test_three_events_in_many_rows():
