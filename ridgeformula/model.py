@@ -360,7 +360,8 @@ class RidgePrK(ModelNames):
         procedure = self._procedure(
             method=method, k=k, edf=edf, individual=individual, blocks=blocks
         )
-        tests, seed = CovarianceChoice.of(self._problem, cov_type, maxlags), as_seed(rng)
+        tests = CovarianceChoice.of(self._problem, cov_type, maxlags, self._design.family)
+        seed = as_seed(rng)
         if cov_type == "HAC" and not (self._sample.n_times or self._sample.in_memory):
             raise RidgeError(
                 "With a Dask DataFrame, 'HAC' needs an order. Build the model with time=."

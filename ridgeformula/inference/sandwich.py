@@ -15,6 +15,7 @@ import numpy as np
 from ridgeformula.core.arrays import Floats, Ints, chunks, squares, unit_rows
 from ridgeformula.core.batch import Source
 from ridgeformula.core.estimate import Estimate
+from ridgeformula.core.family import Family
 from ridgeformula.core.leverage import Leverage
 from ridgeformula.core.problem import Problem
 from ridgeformula.core.rotation import RotatedRows
@@ -177,13 +178,17 @@ class CovarianceChoice(NamedTuple):
     lags: int
 
     @classmethod
-    def of(cls, problem: Problem, cov_type: object, maxlags: object) -> CovarianceChoice:
+    def of(
+        cls, problem: Problem, cov_type: object, maxlags: object, family: Family | None = None
+    ) -> CovarianceChoice:
         """The one that the user asked for, or that suits the model."""
         source = problem.source
         if cov_type is None and maxlags is not None and source.n_times and not source.n_groups:
             cov_type = "HAC"  # no other has lags
         if cov_type is None:
-            cov_type = "jackknife" if Units.of(source) else "nonrobust"
+            # One dispersion does not cover counts whose variance grows faster than their mean.
+            by_row = "nonrobust" if family is None or family.is_binomial else "HC3"
+            cov_type = "jackknife" if Units.of(source) else by_row
         check_choice("cov_type", cov_type, get_args(CovType))
         if cov_type == "cluster" and not source.n_groups:
             raise RidgeError("cov_type='cluster' needs groups. Build the model with groups=.")
