@@ -1,7 +1,7 @@
 """The level of every interval and test, in simulations.
 
-    python benchmarks/coverage.py [--only intervals tests treatment new_rows] [--runs 200]
-        [--cells] [--seed 0] [--suite FOLDER]
+    python benchmarks/coverage.py [--only intervals tests treatment new_rows families]
+        [--runs 200] [--cells] [--seed 0] [--suite FOLDER]
 
 Each part prints the mean and the worst of its cells, or with --cells all of them. FOLDER is that
 of prediction.py; without it, new rows are only simulated.
@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from coverage_parts.designs import DESIGNS, SIGNALS, Design, simulate
+from coverage_parts.families import families
 from coverage_parts.new_rows import new_rows
 from coverage_parts.treatment import treatment
 from threadpoolctl import threadpool_limits
@@ -121,7 +122,7 @@ def tests(options):
 
 
 def main():
-    parts = {part.__name__: part for part in (intervals, tests, treatment, new_rows)}
+    parts = {part.__name__: part for part in (intervals, tests, treatment, new_rows, families)}
     parser = parser_with_parts(__doc__, parts)
     parser.add_argument("--runs", type=int, default=200, help="for each cell")
     parser.add_argument("--cells", action="store_true")
