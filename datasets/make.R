@@ -1,5 +1,5 @@
 # Writes the data sets that were reshaped or sampled from R packages. Run it in this folder.
-# Needs AER, BGLR, BradleyTerry2, modeldata and plm.
+# Needs AER, BGLR, BradleyTerry2, MASS, modeldata and plm.
 from <- function(package, name, object = name) {
   found <- new.env()
   data(list = name, package = package, envir = found)
@@ -39,3 +39,8 @@ colnames(markers) <- sprintf("m%03d", seq_len(ncol(markers)))
 keep(cbind(with(mice[rows, ], data.frame(
   weight = Obesity.EndNormalBW, length = Obesity.BodyLength, sex = GENDER, cage = cage
 )), markers), "mice")
+
+keep(from("MASS", "Pima.tr2"), "pima")
+
+insurance <- from("MASS", "Insurance")
+keep(setNames(insurance, tolower(names(insurance))), "insurance")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.random import Generator, default_rng
 
 from ridgeformula.core.arrays import squares
+from ridgeformula.core.family import Family
 from ridgeformula.core.problem import Problem
 from ridgeformula.core.subset import Subset
 from ridgeformula.design.spec import DesignSpec
@@ -21,6 +22,7 @@ from ridgeformula.progress import showing, track
 from ridgeformula.resampling.draws import draw_rows
 from ridgeformula.resampling.splitters import check_dependence
 from ridgeformula.selection.procedure import Procedure, as_arguments, as_seed
+from ridgeformula.solvers.reweighted import Linear, Reweighted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 
 
 _SCHEMES = {"e0": "e0 bootstrap", "holdout": "held-out splits"}
+_SQUARED, _DEVIANCE = "Test MSE / var(y)", "Test deviance / null deviance"
 _HELD_OUT = {"groups": "held-out groups", "time": "forward splits"}
 
 
@@ -39,7 +42,8 @@ class Comparison:
     Attributes
     ----------
     losses : DataFrame
-        Test MSE over var(y): draws by methods. NaN where a method was impossible.
+        Test MSE over var(y): draws by methods. NaN where a method was impossible. With a family,
+        the mean test deviance over that of the intercept and the offset alone, fitted to all rows.
     ks, edfs : DataFrame
         The chosen k and its effective degrees of freedom, in the same shape.
     failures : dict
@@ -48,6 +52,8 @@ class Comparison:
         Draws whose training rows lacked a level, or left a column constant.
     singular : dict
         For each method that had no unique fit in some draws and took the shortest, how many.
+    loss : str
+        What `losses` holds, in words.
     """
 
     losses: pd.DataFrame
@@ -57,9 +63,10 @@ class Comparison:
     failures: dict[str, str] = field(default_factory=dict)
     lost_levels: int = 0
     singular: dict[str, int] = field(default_factory=dict)
+    loss: str = _SQUARED
 
     def summary_frame(self) -> pd.DataFrame:
-        """For each method: median k and edf, median and mean MSEP with errors, wins and failures.
+        """For each method: median k and edf, median and mean loss with errors, wins and failures.
 
         The errors are those of the resampling, and shrink with more draws. Ties share a win.
         """
@@ -92,9 +99,7 @@ class Comparison:
             for label, row in zip(frame.index, frame.to_numpy(float), strict=True)
         ]
         header = ["", "k", "edf", "median", "std err", "mean", "std err", "wins", "failed"]
-        table = TextTable(
-            rows, header, [("", 1), ("Median", 2), ("Test MSE / var(y)", 4), ("Draws", 2)]
-        )
+        table = TextTable(rows, header, [("", 1), ("Median", 2), (self.loss, 4), ("Draws", 2)])
         notes = ["The standard errors are those of the resampling, for this one data set."]
         if self.scheme == "e0":
             notes.append(
@@ -124,9 +129,7 @@ class Comparison:
         """A boxplot of the losses."""
         from ridgeformula.report.plots import boxes
 
-        return boxes(
-            ax, {str(m): self.losses[m].to_numpy() for m in self.losses}, "Test MSE / var(y)"
-        )
+        return boxes(ax, {str(m): self.losses[m].to_numpy() for m in self.losses}, self.loss)
 
     def __repr__(self) -> str:
         methods = ", ".join(map(str, self.losses))
@@ -210,13 +213,23 @@ def compare(
                     outcomes[:, draw, at] = _score(procedure, problem, sample.design, test, seed)
                 except RidgeError as error:
                     failures.setdefault(label, str(error))
-    outcomes[0] /= whole.y_variance
+    family = sample.design.family
+    outcomes[0] /= _null_deviance(whole, family) if family else whole.y_variance
     index = pd.RangeIndex(n_draws, name="draw")
     losses, ks, edfs = (pd.DataFrame(values, index, list(procedures)) for values in outcomes[:3])
     singular = {
         m: int(n) for m, n in zip(procedures, np.nansum(outcomes[3], axis=0), strict=True) if n
     }
-    return Comparison(losses, ks, edfs, kind, failures, lost, singular)
+    return Comparison(
+        losses, ks, edfs, kind, failures, lost, singular, _DEVIANCE if family else _SQUARED
+    )
+
+
+def _null_deviance(problem: Problem, family: Family) -> float:
+    """For each row, of the fit with only the intercept and the offset."""
+    ratio = np.append(problem.penalty.ratio[0], np.full(len(problem.penalty.ratio) - 1, np.inf))
+    null = problem.under(replace(problem.penalty, ratio=ratio))
+    return Reweighted(null, family).fit(np.inf).deviance / problem.nobs
 
 
 def _lacks_something(problem: Problem, whole: Problem) -> bool:
@@ -232,11 +245,18 @@ def _lacks_something(problem: Problem, whole: Problem) -> bool:
 def _score(
     procedure: Procedure, problem: Problem, design: DesignSpec, test: Subset, seed: int
 ) -> tuple[float, ...]:
-    """The test MSE, k, edf, and whether the fit was singular."""
+    """The test MSE or mean deviance, k, edf, and whether the fit was singular."""
     if not problem.moments.y_variance[0]:
+        if design.family and not problem.moments.y_mean[0]:
+            raise RidgeError("The training rows had no events.")
         raise RidgeError("The response was constant in the training rows.")
     check_dependence(problem.source)
     with showing(False):
         fit = procedure.run(problem, seed).solve()
-    total = float(squares(Predictor.of(design, fit).errors(test.batch())))
+    if design.family:
+        coefficients = np.append(fit.coefficients[0] + fit.baseline, fit.coefficients[1:])
+        y, eta, weights = Linear(design.family, fit.penalty.origin, coefficients).of(test.batch())
+        total = float(weights @ design.family.deviances(y, eta))
+    else:
+        total = float(squares(Predictor.of(design, fit).errors(test.batch())))
     return total / len(test.rows), fit.k, fit.edf, fit.factor.singular

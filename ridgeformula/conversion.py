@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -16,17 +17,68 @@ from ridgeformula.record import DataSummary
 Package: TypeAlias = Literal["glmnet", "sklearn", "statsmodels", "mass"]
 
 
-def units_per_k(package: Package, design: DesignSpec, data: DataSummary, penalty: Penalty) -> float:
-    """The package's penalty that gives the fit of k = 1, or an error with all that prevents it."""
-    check_choice("package", package, get_args(Package))
-    obstacles = [*_in_coding(package, design, data), *_in_penalty(package, design, data, penalty)]
-    if obstacles:
-        raise RidgeError(f"No single penalty in {package} gives this fit. {' '.join(obstacles)}")
-    moments = data.moments
-    if package == "glmnet":
-        # It rescales penalty.operand to a mean of 1, over constant columns too.
-        return float(moments.y_variance[0] ** 0.5 * penalty.ratio[1:].mean()) / moments.weight
-    return 1 / moments.weight if package == "statsmodels" else 1.0
+# The links with which scikit-learn has each family: LogisticRegression, and TweedieRegressor with
+# its special cases. statsmodels divides the likelihood of all but a few by a dispersion that moves.
+_IN_SKLEARN = {"Binomial": "Logit"} | dict.fromkeys(
+    ("Gaussian", "Poisson", "Gamma", "InverseGaussian", "Tweedie"), "Log"
+)
+_IN_STATSMODELS = ("Binomial", "Poisson", "NegativeBinomial")
+
+
+@dataclass(frozen=True)
+class Units:
+    """A package's penalty is ``per_k * k``, or else its inverse, as LogisticRegression's C is."""
+
+    per_k: float
+    inverse: bool = False
+
+    @classmethod
+    def of(cls, package: Package, design: DesignSpec, data: DataSummary, penalty: Penalty) -> Units:
+        """Or an error with all that prevents the package from giving the same fit."""
+        check_choice("package", package, get_args(Package))
+        obstacles = [*_in_family(package, design)] or [
+            *_in_coding(package, design, data),
+            *_in_penalty(package, design, data, penalty),
+        ]
+        if obstacles:
+            raise RidgeError(
+                f"No single penalty in {package} gives this fit. {' '.join(obstacles)}"
+            )
+        moments, family = data.moments, design.family
+        if package == "glmnet":
+            # It scales y for least squares alone. It rescales penalty.factor to a mean of 1, over
+            # constant columns too.
+            y_scale = 1.0 if family else moments.y_variance[0] ** 0.5
+            return cls(float(y_scale * penalty.ratio[1:].mean()) / moments.weight)
+        if package == "statsmodels":  # WLS divides by the sum of the weights, and GLM by the rows
+            return cls(1 / (moments.nobs if family else moments.weight))
+        if family is None:
+            return cls(1.0)
+        return cls(1.0, inverse=True) if family.is_binomial else cls(1 / moments.weight)
+
+    def from_k(self, k: float) -> float:
+        return _reciprocal(k * self.per_k) if self.inverse else k * self.per_k
+
+    def to_k(self, value: float) -> float:
+        return (_reciprocal(value) if self.inverse else value) / self.per_k
+
+
+def _reciprocal(value: float) -> float:
+    return 1 / value if value else np.inf
+
+
+def _in_family(package: Package, design: DesignSpec) -> Iterator[str]:
+    family = design.family
+    if family is None:
+        return
+    if package == "mass":
+        yield f"lm.ridge fits least squares, not the {family.name} family: use 'glmnet'."
+    if package == "statsmodels" and family.name not in _IN_STATSMODELS:
+        yield f"Its {family.name} fit changes the dispersion as it goes: use 'glmnet'."
+    if package == "sklearn" and _IN_SKLEARN.get(family.name) != family.link_name:
+        yield f"It has no {family.name} model with the {family.link_name} link: use 'glmnet'."
+    elif package == "sklearn" and design.offsets:
+        yield "It takes no offset: for an exposure, model the rate with the exposure as weights=."
 
 
 def _in_coding(package: Package, design: DesignSpec, data: DataSummary) -> Iterator[str]:

@@ -15,11 +15,13 @@ NAMES = (
     "hald",
     "hitters",
     "hockey",
+    "insurance",
     "longley",
     "macro",
     "meats",
     "mice",
     "mtcars",
+    "pima",
     "pollution",
     "states",
     "wages",
@@ -35,6 +37,7 @@ def load(name: str) -> pd.DataFrame:
         Small classics: "hald", "hitters", "longley", "mtcars", "pollution". Spectra: "gasoline",
         and "meats" with three responses. A panel: "states". A quarterly series: "macro". Games
         between teams: "hockey". Genetic markers and cages: "mice". Skewed earnings: "wages".
+        A yes-or-no diagnosis: "pima". Counts of claims with an exposure: "insurance".
 
     Returns
     -------

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
+
 from ridgeformula.core.family import Family
 from ridgeformula.errors import RidgeError, brief, suggestion
 
@@ -26,6 +28,6 @@ def as_family(given: object) -> Family | None:
             f"family must be one of {', '.join(map(repr, _NAMES))}, or one of statsmodels' family "
             f"objects such as sm.families.Poisson(), not {brief(given)}."
         )
-    family = Family(given)
+    family = Family(deepcopy(given))  # a GLM that shares the object would write to it
     plain = family.name == "Gaussian" and isinstance(given.link, families.links.Identity)
     return None if plain else family

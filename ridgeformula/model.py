@@ -14,12 +14,13 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from ridgeformula import ols
-from ridgeformula.conversion import Package, units_per_k
+from ridgeformula.conversion import Package, Units
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.memory import require_memory
 from ridgeformula.core.penalty import Standardize
 from ridgeformula.core.problem import Problem
 from ridgeformula.data.frames import as_frame, column_names, is_dask, positions
+from ridgeformula.design.response import one_class
 from ridgeformula.errors import (
     ConstantColumnWarning,
     RidgeError,
@@ -37,6 +38,7 @@ from ridgeformula.inference.sandwich import CovarianceChoice, CovType
 from ridgeformula.penalties.levels import block_nesting
 from ridgeformula.penalties.options import block_columns, penalty_spec
 from ridgeformula.progress import showing
+from ridgeformula.resampling.held_deviance import Path
 from ridgeformula.resampling.splitters import check_dependence
 from ridgeformula.results import MultiResults, RidgeResults
 from ridgeformula.results.names import ModelNames
@@ -44,17 +46,21 @@ from ridgeformula.results.ridge import TableLike
 from ridgeformula.selection.base import Selector, display_grid
 from ridgeformula.selection.procedure import Procedure, as_seed
 from ridgeformula.solvers.least_squares import LeastSquares
+from ridgeformula.solvers.reweighted import EXACT, Reweighted
 from ridgeformula.sources.from_arrays import sample_from_arrays
 from ridgeformula.sources.from_formula import sample_from_formula
 from ridgeformula.sources.sample import Sample
 from ridgeformula.sources.updating import carried_penalties, labelled, updated_sample
 
 if TYPE_CHECKING:
+    from statsmodels.genmod.generalized_linear_model import GLM
     from statsmodels.regression.linear_model import WLS
 
 
 class RidgePrK(ModelNames):
     """Ridge regression: minimise ``sum(w * (y - b0 - X b)^2) + k * ||S b||^2``.
+
+    With a `family`, its deviance takes the place of the sum of squares.
 
     Most models come from `from_formula`. This constructor takes arrays or frames.
 
@@ -65,6 +71,10 @@ class RidgePrK(ModelNames):
         index.
     exog : array-like, sparse matrix or table
         The predictors. A column of ones is taken as the intercept, and text as a factor.
+    family : {"gaussian", "binomial", "poisson", "gamma"} or a statsmodels family
+        The distribution of the response. "gamma" has the log link. A binomial response is 0 and 1,
+        booleans, two labels of which the second level is the event, shares with the trials as
+        `weights`, or two columns of successes and failures.
     weights : array-like, optional
         Precisions. Rows with the weight 0 take no part.
     groups : array-like, optional
@@ -123,8 +133,9 @@ class RidgePrK(ModelNames):
         _check_options(standardize, missing, check_data, time, horizon)
         check_choice("intercept", intercept, (True, False))
         roles = _given(weights=weights, groups=groups, time=time)
-        sample = sample_from_arrays(endog, exog, roles, missing, intercept, check_data)
-        sample = replace(sample, design=replace(sample.design, family=as_family(family)))
+        sample = sample_from_arrays(
+            endog, exog, roles, missing, intercept, check_data, as_family(family)
+        )
         self._set_up(sample.with_keys(horizon), exog, unpenalized, penalty_factor, standardize)
         self._missing, self._check_data = missing, check_data
         self._per_row: dict[str, Any] = {}  # what `update` needs to read another table as this one
@@ -158,6 +169,8 @@ class RidgePrK(ModelNames):
             Such as ``"y ~ . - id + log(u)"``, or ``"cbind(a, b) ~ ."`` for several responses.
         data : table
             pandas, polars, Arrow, Dask, or a dict of columns. The columns used are copied.
+        family : {"gaussian", "binomial", "poisson", "gamma"} or a statsmodels family
+            See `RidgePrK`. With "binomial", ``cbind(successes, failures)`` is one response.
         weights, groups, time : str or array-like, optional
             As for `RidgePrK`, or the name of a column, which the dot then leaves out.
         horizon : int
@@ -194,8 +207,9 @@ class RidgePrK(ModelNames):
         """
         _check_options(standardize, missing, check_data, time, horizon)
         roles, caller = _given(weights=weights, groups=groups, time=time), _namespace(eval_env)
-        sample = sample_from_formula(formula, data, roles, subset, missing, caller, check_data)
-        sample = replace(sample, design=replace(sample.design, family=as_family(family)))
+        sample = sample_from_formula(
+            formula, data, roles, subset, missing, caller, check_data, as_family(family)
+        )
         model = cls.__new__(cls)
         model._set_up(sample.with_keys(horizon), data, unpenalized, penalty_factor, standardize)
         model._missing, model._check_data = missing, check_data
@@ -215,8 +229,8 @@ class RidgePrK(ModelNames):
     ) -> Self:
         """A new model with a changed formula and the same options, as in R.
 
-        It keeps the weights, groups, time, horizon, subset and scaling, the penalties of the terms
-        that remain, and your functions and constants as the old formula knew them.
+        It keeps the family, weights, groups, time, horizon, subset and scaling, the penalties of
+        the terms that remain, and your functions and constants as the old formula knew them.
 
         Parameters
         ----------
@@ -277,6 +291,10 @@ class RidgePrK(ModelNames):
         rows, self._tally = sample.collect(spec.stepped)
         problem = Problem.of(sample, spec, rows)
         flat = np.flatnonzero(problem.moments.y_variance == 0)
+        if len(flat) and design.family and design.family.is_binomial:
+            share = float(problem.moments.y_mean[0])
+            if share in (0, 1):
+                raise one_class(design.response_name, int(share))
         # Among others that vary, an intercept fits a constant.
         for at in flat if len(flat) == len(design.responses) or not spec.intercept else ():
             raise RidgeError(
@@ -419,10 +437,16 @@ class RidgePrK(ModelNames):
         50.0    0.99
         Name: prec, dtype: float64
         """
-        penalty, spectrum = self._problem.penalty, self._single("path").spectrum
-        grid = display_grid(spectrum) if ks is None else np.array(as_penalties("ks", ks))
-        coefficients = LeastSquares(penalty, spectrum).path(grid)
-        params = self._design.to_params(coefficients, penalty.origin, spectrum.baseline)
+        problem, family = self._single("path"), self._design.family
+        given = None if ks is None else np.array(as_penalties("ks", ks))
+        if family:
+            grid, coefficients = _family_path(Reweighted(problem, family), given)
+            baseline: Floats | float = 0.0
+        else:
+            spectrum, baseline = problem.spectrum, problem.spectrum.baseline
+            grid = display_grid(spectrum) if given is None else given
+            coefficients = LeastSquares(problem.penalty, spectrum).path(grid)
+        params = self._design.to_params(coefficients, problem.penalty.origin, baseline)
         return pd.DataFrame(params.T, pd.Index(grid, name="k"), self.exog_names)
 
     def k_from(self, package: Package, value: ArrayLike) -> float | Floats:
@@ -432,7 +456,7 @@ class RidgePrK(ModelNames):
         ----------
         package : {"glmnet", "sklearn", "statsmodels", "mass"}
         value : float or array-like
-            Its lambda or alpha, on columns scaled as in this model.
+            Its lambda, alpha or C, on columns scaled as in this model.
 
         Examples
         --------
@@ -440,12 +464,12 @@ class RidgePrK(ModelNames):
         4.863
         """
         problem = self._single("k_from('glmnet')") if package == "glmnet" else self._problem
-        units = units_per_k(
+        units = Units.of(
             package, self._design, summary_of(self._sample, self._tally, problem), problem.penalty
         )
         if np.ndim(value):
-            return np.array(as_penalties("value", value)) / units
-        return as_penalty("value", value) / units
+            return np.array([units.to_k(each) for each in as_penalties("value", value)])
+        return units.to_k(as_penalty("value", value))
 
     @property
     def nobs(self) -> int:
@@ -461,11 +485,16 @@ class RidgePrK(ModelNames):
 
     @property
     def endog(self) -> Floats:
-        """The response in the rows used, or a column for each of several."""
+        """The response in the rows used, or a column for each of several.
+
+        A binomial one is 1 for the event and 0 otherwise, or the share of successes.
+        """
         return self._sample.endog()
 
-    def to_ols(self) -> WLS:
+    def to_ols(self) -> WLS | GLM:
         """statsmodels' own OLS or WLS model on the same design, for robust errors and the like.
+
+        With a family it is a GLM, with the offset, and the weights as ``var_weights``.
 
         Examples
         --------
@@ -478,6 +507,15 @@ class RidgePrK(ModelNames):
     def __repr__(self) -> str:
         size = f"{self.nobs:,} rows, {len(self._design.names):,} coefficients"
         return f"<RidgePrK: {self._title}; {size}>"
+
+
+def _family_path(solver: Reweighted, ks: Floats | None) -> tuple[Floats, Floats]:
+    """The ks, and the coefficients (columns, ks). Each fit starts from the one above it."""
+    path, found = Path(solver.reduced), {}
+    ks = display_grid(path.at(np.inf).problem.spectrum) if ks is None else ks
+    for k in np.unique(ks)[::-1].tolist():
+        found[k] = solver.exact(k, path.at(k, EXACT)).solution(k).coefficients
+    return ks, np.column_stack([found[k] for k in ks.tolist()])
 
 
 def _check_options(

@@ -39,9 +39,18 @@ class Partitions:
             level = [join(level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
         return level[0].compute()
 
+    def mapped(self, change: Callable[[Table], Table]) -> Partitions:
+        return Partitions(self.frame, partial(_changed, change, self.read), change(self.preview))
+
     def per_row(self, function: Callable[[Table], Floats]) -> Any:
         series = partial(_apply, partial(Table.series, function=function), self.read, number=0)
         return self.frame.map_partitions(series, meta=(None, float))
+
+
+def _changed(
+    change: Callable[[Table], Table], read: Callable[..., Table], part: pd.DataFrame
+) -> Table:
+    return change(read(part))
 
 
 def _apply(

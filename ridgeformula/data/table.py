@@ -53,7 +53,10 @@ class Tally:
             self.ending.check()
         if self.given == self.incomplete + self.weightless:
             if self.weightless:
-                raise RidgeError("No rows are left: every weight is zero. Give positive weights.")
+                raise RidgeError(
+                    "No rows are left: every weight is zero, or no row has trials. Give positive "
+                    "weights."
+                )
             if not self.given:
                 raise RidgeError("The table has no rows. Check how it was read or subset.")
             raise RidgeError(
@@ -87,6 +90,7 @@ class Table:
     keys: dict[str, pd.Series] = field(default_factory=dict)  # each row's "groups" and "time"
     check_data: bool = False  # whether to guess that the table was misread
     precision: dict[str, float] = field(default_factory=dict)  # of columns with few digits
+    trials: Floats | None = None  # of successes and failures; the weights include them
 
     def __len__(self) -> int:
         return len(self.index)
@@ -96,6 +100,23 @@ class Table:
         labels = {name: column.take(rows) for name, column in self.labels.items()}
         numbers, sparse = self.numbers[:, rows], None if self.sparse is None else self.sparse[rows]
         return Table(numbers, self.where, labels, self.integers, self.index[rows], sparse=sparse)
+
+    def keeping(self, rows: Bools) -> Table:
+        """Some rows with all that is known of them, as if the others had been left out at once."""
+        kept = np.ones(len(self), bool) if self.kept is None else self.kept.copy()
+        kept[np.flatnonzero(kept)[~rows]] = False
+        part = self.take(rows)
+        return replace(
+            self,
+            numbers=part.numbers,
+            labels=part.labels,
+            index=part.index,
+            sparse=part.sparse,
+            kept=kept,
+            weights=None if self.weights is None else self.weights[rows],
+            trials=None if self.trials is None else self.trials[rows],
+            keys={role: labels[rows] for role, labels in self.keys.items()},
+        )
 
     def gaps(self, name: str) -> Bools:
         """The rows in which a column is missing. Only an expression that fills them keeps any."""

@@ -17,6 +17,7 @@ from ridgeformula.data.guesses import known_twin
 from ridgeformula.data.table import Table, read_table, require_numbers, undefined_rows
 from ridgeformula.design import spec
 from ridgeformula.design.contrasts import Dummies, columns, sparse_columns
+from ridgeformula.design.response import FOR_TWO_CLASSES
 from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm, Variable
 from ridgeformula.errors import RidgeError, brief, listing
 from ridgeformula.formula.evaluation import evaluate, without_value
@@ -38,11 +39,7 @@ def read_new(design: DesignSpec, frame: pd.DataFrame) -> Table:
         if not isinstance(v.operand, str)
     }
     undefined = undefined_rows(found, table.index)
-    if not undefined.any():
-        return table
-    kept = np.ones(len(frame), bool) if table.kept is None else table.kept.copy()
-    kept[np.flatnonzero(kept)[undefined]] = False
-    return replace(table.take(~undefined), kept=kept)
+    return table.keeping(~undefined) if undefined.any() else table
 
 
 def read_rows(design: DesignSpec, frame: pd.DataFrame, missing: str | None = "drop") -> Table:
@@ -106,7 +103,7 @@ def assemble(
                 block = _beside([part.numbers, part.sparse])[:, at]
                 yield block if sparse else block.toarray().T
         for variable in computed:
-            y = _numbers(design, variable, part, "The response")
+            y = response_values(design, variable, part)
             yield (y - offset(design, part) if design.offsets and not design.family else y)[None]
 
     def length(rows: Any) -> int:
@@ -172,6 +169,21 @@ def offset(design: DesignSpec, table: Table) -> Floats:
     """The sum of the offsets in each row."""
     parts = (_numbers(design, variable, table, "The offset") for variable in design.offsets)
     return sum(parts, np.zeros(len(table)))
+
+
+def response_values(design: DesignSpec, variable: Variable, table: Table) -> Floats:
+    """With no offset taken off. Of two labels, the event is 1 and the other 0."""
+    value = evaluate(variable.operand, table, design.scope, variable.states)
+    if not isinstance(value, Labels):
+        return value[0]
+    if design.family and design.family.labels:
+        return value.positions_in(list(design.family.labels)).astype(float)
+    try:
+        return require_numbers(value, str(variable.operand), table.index, "The response")
+    except RidgeError as error:
+        if design.family and design.family.is_binomial:
+            raise
+        raise RidgeError(f"{error} {FOR_TWO_CLASSES}") from None
 
 
 def _numbers(design: DesignSpec, variable: Variable, table: Table, role: str) -> Floats:

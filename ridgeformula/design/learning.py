@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import filterfalse
 
+from ridgeformula.core.family import Family
 from ridgeformula.data import guesses
 from ridgeformula.data.headers import header_faults
 from ridgeformula.data.table import Table, Tally
 from ridgeformula.design.coding import code, with_intercept
+from ridgeformula.design.response import FOR_TWO_CLASSES, with_labels
 from ridgeformula.design.spec import DesignSpec, Variable, declared_factors
 from ridgeformula.design.survey import Profile, Tables, as_variable, survey
 from ridgeformula.errors import RidgeError
@@ -22,7 +24,9 @@ from ridgeformula.formula.tokens import Token
 Found = dict[Operand, Profile]  # lacks the plain numeric columns, which need no survey
 
 
-def learn_design(formula: Formula, tables: Tables, scope: Scope) -> DesignSpec:
+def learn_design(
+    formula: Formula, tables: Tables, scope: Scope, family: Family | None
+) -> DesignSpec:
     """Survey the operands, refuse a table that looks misread, and code the terms."""
     preview = tables.preview
     formula = _declared_once(formula, preview)
@@ -34,16 +38,21 @@ def learn_design(formula: Formula, tables: Tables, scope: Scope) -> DesignSpec:
         operands = _coded(formula, preview)
         found = _surveyed(formula, operands, tables, scope, found)
     profiles = {factor: found.get(factor, Profile(width=1)) for factor in operands}
+    if family and (outcome := formula.responses[0]) in found:
+        family = with_labels(family, formula.name(outcome), found[outcome], preview.check_data)
+    labelled = formula.responses if family and family.labels else []
     if preview.check_data:
         if faults := list(filter(None, _faults(formula, preview, found, operands))):
-            guesses.refuse([*_misread_outcomes(formula, found), *faults])
+            guesses.refuse([*_misread_outcomes(formula, found, labelled), *faults])
         for factor, profile in profiles.items():
             if isinstance(factor, str) and profile.frequencies:
                 guesses.warn_of_stray_label(factor, profile.frequencies)
     variables = [as_variable(*item, preview.check_data) for item in profiles.items()]
     pieces, names = code(formula, variables, list(profiles.values()), len(preview))
     pieces, anchor, constant = with_intercept(pieces, len(names), formula.intercept)
-    responses = [_one_column(operand, found, "response") for operand in formula.responses]
+    responses = [
+        _one_column(operand, found, "response", bool(labelled)) for operand in formula.responses
+    ]
     offsets = [_one_column(operand, found, "offset") for operand in formula.offsets]
     computed = [found[expression] for expression in expressions(operands + formula.offsets)]
     return DesignSpec(
@@ -59,6 +68,7 @@ def learn_design(formula: Formula, tables: Tables, scope: Scope) -> DesignSpec:
         kinds={name: kind for profile in computed for name, kind in profile.kinds.items()},
         orders={name: order for profile in computed for name, order in profile.orders.items()},
         scope=scope,
+        family=family,
     )
 
 
@@ -130,18 +140,21 @@ def _calls_factor_helper(operand: Operand) -> bool:
     return any(written(name) in FACTOR_HELPERS for name in names)
 
 
-def _misread_outcomes(formula: Formula, found: Found) -> Iterator[str | None]:
+def _misread_outcomes(
+    formula: Formula, found: Found, labelled: list[Operand]
+) -> Iterator[str | None]:
     """Responses and offsets that are text. They are refused in any case, so name them now too."""
     for operand in formula.responses + formula.offsets:
         frequencies = found[operand].frequencies if operand in found else None
-        if frequencies and frequencies.kind == "text":
+        if frequencies and frequencies.kind == "text" and operand not in labelled:
             yield guesses.misread(str(operand), frequencies, in_formula=False)
 
 
-def _one_column(operand: Operand, found: Found, role: str) -> Variable:
+def _one_column(operand: Operand, found: Found, role: str, labelled: bool = False) -> Variable:
     profile = found.get(operand, Profile(width=1))
-    if declared_factors([operand]):
-        raise RidgeError(f"The {role} {operand} is a factor. It must be numbers.")
+    if declared_factors([operand]) and not labelled:
+        hint = f" {FOR_TWO_CLASSES}" if role == "response" else ""
+        raise RidgeError(f"The {role} {operand} is a factor. It must be numbers.{hint}")
     if profile.width > 1:
         raise RidgeError(f"The {role} {operand} has {profile.width} columns. Fit one at a time.")
     return Variable(operand, profile.states, None)

@@ -40,6 +40,9 @@ class Tables(Protocol):
     def fold(self, function: Callable[[Table], T], combine: Callable[[T, T], T]) -> T:
         """Apply `function` to each table, and combine the results in order."""
 
+    def mapped(self, change: Callable[[Table], Table]) -> Tables:
+        """With each table changed, which takes no pass over the rows."""
+
     def per_row(self, function: Callable[[Table], Floats]) -> Any:
         """A Series of the values that `function` gives the rows of each table."""
 

@@ -1,7 +1,8 @@
-"""statsmodels' own OLS or WLS on a model's design."""
+"""statsmodels' own OLS, WLS or GLM on a model's design."""
 
 from __future__ import annotations
 
+from copy import deepcopy
 from typing import Any
 
 import pandas as pd
@@ -16,8 +17,18 @@ def to_ols(sample: Sample, exog: Floats) -> Any:
 
     table, design = sample.table, sample.design
     offsets = offset(design, table)
-    y = pd.Series(sample.endog() - offsets, table.index, name=design.response_name)
+    y = pd.Series(sample.endog(), table.index, name=design.response_name)
     x = pd.DataFrame(exog, table.index, design.names)
-    model = OLS(y, x) if table.weights is None else WLS(y, x, table.weights.copy())
-    model.attach(design, offsets, table.keys["groups"].copy() if sample.n_groups else None)
+    weights = None if table.weights is None else table.weights.copy()
+    groups = table.keys["groups"].copy() if sample.n_groups else None
+    if design.family:
+        from ridgeformula.ols.glm import GLM
+
+        family = deepcopy(design.family.model)  # a GLM writes to its family
+        glm = GLM(y, x, family, offset=offsets if design.offsets else None, var_weights=weights)
+        glm.design, glm.groups = design, groups
+        return glm
+    y = y - offsets
+    model = OLS(y, x) if weights is None else WLS(y, x, weights)
+    model.attach(design, offsets, groups)
     return model

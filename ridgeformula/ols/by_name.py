@@ -40,7 +40,7 @@ class _Data(data.PandasData):  # type: ignore[misc]
     design_info = model_spec  # its name before statsmodels 0.15
 
 
-def _is_design_matrix(design: DesignSpec, new: Any) -> bool:
+def is_design_matrix(design: DesignSpec, new: Any) -> bool:
     """Whether these are rows of the design matrix: by their names, or by their column of ones."""
     if isinstance(new, pd.DataFrame):
         return list(new.columns) == design.names and not set(design.columns) <= set(new.columns)
@@ -52,7 +52,7 @@ def _is_design_matrix(design: DesignSpec, new: Any) -> bool:
     return design.anchor is None or bool(np.allclose(rows @ design.constant, 1))
 
 
-def _new_rows(design: DesignSpec, new: Any) -> tuple[pd.DataFrame, Floats]:
+def new_rows(design: DesignSpec, new: Any) -> tuple[pd.DataFrame, Floats]:
     """The design matrix and the offsets; NaN in a row with a missing value."""
     if is_dask(new):
         raise RidgeError("statsmodels predicts rows in memory. Pass new.compute().")
@@ -76,8 +76,8 @@ class _Predictions:
         if exog is None:
             return None, self.model.offsets
         design = self.model.design
-        if transform and design is not None and not _is_design_matrix(design, exog):
-            return _new_rows(design, exog)
+        if transform and design is not None and not is_design_matrix(design, exog):
+            return new_rows(design, exog)
         return exog, 0.0
 
     @property

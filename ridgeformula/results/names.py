@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
+from typing import Any
+
 from ridgeformula.design.spec import DesignSpec
 
 
@@ -15,6 +18,13 @@ class ModelNames:
     def formula(self) -> str | None:
         """The formula as given, or None for a model from arrays."""
         return self._design.formula
+
+    @property
+    def family(self) -> Any:
+        """statsmodels' family object, with its link. For least squares it is ``Gaussian()``."""
+        from statsmodels.genmod.families import Gaussian
+
+        return deepcopy(self._design.family.model) if self._design.family else Gaussian()
 
     @property
     def endog_names(self) -> str | list[str]:

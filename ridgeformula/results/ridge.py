@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ridgeformula import storage
-from ridgeformula.conversion import Package, units_per_k
+from ridgeformula.conversion import Package
 from ridgeformula.core.arrays import Floats
 from ridgeformula.errors import RidgeError, check_choice
 from ridgeformula.inference.predictor import Predictor
@@ -257,7 +257,7 @@ class RidgeResults:
         if record.individual or record.fit.penalty.blocks:
             option = "individual=False" if record.individual else "no blocks"
             raise RidgeError(f"No single penalty gives this fit. Fit with {option}.")
-        return self.k * units_per_k(package, record.design, record.data, record.fit.penalty)
+        return Units.of(package, record.design, record.data, record.fit.penalty).from_k(self.k)
 
     @property
     def penalties(self) -> pd.Series:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ridgeformula.core.family import Family
 from ridgeformula.core.rows import require_room
 from ridgeformula.data.columns import Labels, convert
 from ridgeformula.data.frames import align, as_frame, column_names, has_index, is_dask
@@ -24,7 +25,13 @@ _FEW_SPARSE_ROWS = 200  # up to here, their zeros cost less than a frame's spars
 
 
 def sample_from_arrays(
-    endog: Any, exog: Any, roles: dict[str, Any], missing: str, intercept: bool, check_data: bool
+    endog: Any,
+    exog: Any,
+    roles: dict[str, Any],
+    missing: str,
+    intercept: bool,
+    check_data: bool,
+    family: Family | None,
 ) -> Sample:
     """`roles` holds the "weights", "groups" and "time" that were given."""
     if isinstance(endog, str) or is_dask(exog):
@@ -62,7 +69,7 @@ def sample_from_arrays(
     terms: list[Any] = [(name,) for name in names if name != ones]
     aliases = {key: name for key, name in zip(keys, response_names, strict=True) if key != name}
     formula = Formula(None, keys, terms, intercept, aliases)
-    sample = replace(Sample.learn(formula, OneTable(table), Scope()), named=named)
+    sample = replace(Sample.learn(formula, OneTable(table), Scope(), family), named=named)
     design = replace(sample.design, inputs=names)
     return replace(sample, design=design if ones is None else _name_intercept(design, ones, names))
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ridgeformula.core.arrays import Bools
+from ridgeformula.core.family import Family
 from ridgeformula.data import frames
 from ridgeformula.data.frames import align, as_frame, as_series, column_names, is_dask
 from ridgeformula.data.headers import unknown_column, warn_of_shifted_columns
@@ -32,6 +33,7 @@ def sample_from_formula(
     missing: str,
     caller: Mapping[str, Any],
     check_data: bool,
+    family: Family | None,
 ) -> Sample:
     """`roles` holds the "weights", "groups" and "time" that were given, as names or values."""
     if not isinstance(text, str):
@@ -66,7 +68,7 @@ def sample_from_formula(
     )
     if is_dask(frame):
         partitions = partitioned(frame, list(wanted), roles, subset, read)
-        return Sample.learn(formula, partitions, scope, left_out)
+        return Sample.learn(formula, partitions, scope, family, left_out)
     if not isinstance(frame, pd.DataFrame):
         frame = as_frame(frame, columns=[*wanted, *left_out.values()])
         names = column_names(frame)
@@ -82,7 +84,7 @@ def sample_from_formula(
     }
     mask = None if subset is None else _mask(subset, frame.index)
     table = read([Part(frame, wanted, names)], roles=aligned, subset=mask)
-    return Sample.learn(formula, OneTable(table), scope, left_out)
+    return Sample.learn(formula, OneTable(table), scope, family, left_out)
 
 
 def _one_column(role: str, value: Any, frame: Any, names: list[str]) -> Any:

@@ -12,18 +12,21 @@ import pandas as pd
 
 from ridgeformula.core.arrays import EPS, Bools, Floats, Ints
 from ridgeformula.core.batch import Batch
+from ridgeformula.core.family import Family
 from ridgeformula.core.rows import Rows, collect, merge
 from ridgeformula.data import keys
 from ridgeformula.data.export import frame_of, matrix_of
 from ridgeformula.data.folds import as_folds
 from ridgeformula.data.table import Table, Tally
-from ridgeformula.design.assembly import assemble
+from ridgeformula.design.assembly import assemble, response_values
 from ridgeformula.design.learning import learn_design
+from ridgeformula.design.response import check_range
 from ridgeformula.design.spec import DesignSpec, PlainColumns
 from ridgeformula.design.survey import Tables
 from ridgeformula.errors import RidgeError
 from ridgeformula.formula.parsing import Formula
 from ridgeformula.formula.scope import Scope
+from ridgeformula.sources.trials import share_name, with_share
 
 T = TypeVar("T")
 
@@ -37,6 +40,9 @@ class OneTable:
     def fold(self, function: Callable[[Table], T], combine: Callable[[T, T], T]) -> T:
         return function(self.preview)
 
+    def mapped(self, change: Callable[[Table], Table]) -> OneTable:
+        return OneTable(change(self.preview))
+
     def per_row(self, function: Callable[[Table], Floats]) -> pd.Series:
         return self.preview.series(function)
 
@@ -48,7 +54,7 @@ class Sample:
     design: DesignSpec
     tables: Tables
     roles: dict[str, str]  # the columns of the table that are "weights", "groups" and "time"
-    formula: Formula
+    formula: Formula  # as written: successes and failures are still two responses
     horizon: int = 1
     labels: dict[str, pd.Index] = field(default_factory=dict)  # the distinct groups and times
     codes: dict[str, Ints] = field(default_factory=dict)  # each row's among them, if in memory
@@ -56,9 +62,19 @@ class Sample:
 
     @classmethod
     def learn(
-        cls, formula: Formula, tables: Tables, scope: Scope, roles: dict[str, str] | None = None
+        cls,
+        formula: Formula,
+        tables: Tables,
+        scope: Scope,
+        family: Family | None,
+        roles: dict[str, str] | None = None,
     ) -> Sample:
-        return cls(learn_design(formula, tables, scope), tables, roles or {}, formula)
+        fitted = formula
+        if family and len(formula.responses) > 1:
+            name = share_name(formula, family)
+            tables = tables.mapped(partial(with_share, name, formula.responses, scope))
+            fitted = replace(formula, responses=[name])
+        return cls(learn_design(fitted, tables, scope, family), tables, roles or {}, formula)
 
     @property
     def terms(self) -> list[str]:
@@ -163,6 +179,9 @@ def _on_batch(
 
 
 def _collect(design: DesignSpec, stepped: Bools, table: Table) -> tuple[Rows, Tally]:
+    if design.family and len(table):
+        y = response_values(design, design.responses[0], table)
+        check_range(design.family, y, design.response_name, table.index)
     return collect(assemble(design, table), stepped), table.tally
 
 

@@ -45,10 +45,11 @@ def updated_sample(
     table = None if data is None else as_table(data)
     names = list(dict.fromkeys(([] if data is None else column_names(table)) + column_names(kept)))
     try:
-        formula = parse(_substituted(design, change), names)
+        formula = parse(_substituted(design, old.formula.responses, change), names)
         computed = expressions([*formula.responses, *formula.offsets, *formula.compound])
         # The old functions and constants keep their meaning, wherever update is called.
-        known = {str(v.operand) for v in design.responses + design.offsets + design.variables}
+        known = {str(v.operand) for v in design.offsets + design.variables}
+        known |= set(map(str, old.formula.responses))
         fresh = [
             replace(e, names={n: called for n, called in e.names.items() if n not in design.scope})
             for e in computed
@@ -62,15 +63,18 @@ def updated_sample(
             f"The model has no column {error.args[0]!r}: it kept only {listing(names)}. Pass the "
             "table as data= for any other."
         ) from None
+    family = design.family and replace(design.family, labels=())  # the response may be another
     if data is None:
-        return sample_from_formula(_spelt(formula), kept, roles, None, missing, scope, check_data)
+        return sample_from_formula(
+            _spelt(formula), kept, roles, None, missing, scope, check_data, family
+        )
     operands = [*formula.responses, *formula.offsets, *formula.heads, *formula.compound]
     needed = {name for operand in operands for name in columns_of(operand)} | {*old.roles.values()}
     data = _completed(data, table, kept, needed)
     given = dict(per_row)
     subset = given.pop("subset", None)
     return sample_from_formula(
-        _spelt(formula), data, given | old.roles, subset, missing, scope, check_data
+        _spelt(formula), data, given | old.roles, subset, missing, scope, check_data, family
     )
 
 
@@ -116,7 +120,7 @@ def _operand(design: DesignSpec, piece: Subterm, variable: int) -> str:
     return _quoted(column if is_date else factor)
 
 
-def _substituted(design: DesignSpec, change: str) -> str:
+def _substituted(design: DesignSpec, outcomes: list[Operand], change: str) -> str:
     """The change, with the old sides in place of its dots."""
     tokens = lex(change)
     if _TILDE not in tokens:
@@ -125,7 +129,7 @@ def _substituted(design: DesignSpec, change: str) -> str:
         )
     at = tokens.index(_TILDE)
     left, right = tokens[:at] or [_DOT], tokens[at + 1 :]
-    responses = [_quoted(variable.operand) for variable in design.responses]
+    responses = list(map(_quoted, outcomes))
     response = _joined(responses) if left == [_DOT] else ", ".join(responses)  # as in cbind(., c)
     # patsy sorts the terms. Put them back in the order that the old formula names them.
     atoms = list(map(spell, factors_in(design.formula or "")))
@@ -164,8 +168,13 @@ def _kept(old: Sample, mentioned: Collection[str]) -> tuple[Any, dict[str, Any]]
     else:
         table = old.table
         frame, values = frame_of(table, mentioned), dict(table.keys)
-        if table.weights is not None:
-            values["weights"] = pd.Series(table.weights, table.index)
+        weights = table.weights
+        if weights is not None and table.trials is not None:  # the new response brings its own
+            frame = frame.drop(columns=old.design.response_name)
+            given = "weights" in old.roles or (weights != table.trials).any()
+            weights = weights / table.trials if given else None
+        if weights is not None:
+            values["weights"] = pd.Series(weights, table.index)
     for role, name in old.roles.items():
         if name not in column_names(frame):
             frame = frame.assign(**{name: values[role] if is_dask(frame) else values[role].array})
