@@ -96,7 +96,7 @@ def test_arrays_take_the_same_responses():
 
 
 def test_a_pair_is_its_shares_with_the_trials_as_weights():
-    data = DATA.assign(share=DATA["s"] / DATA["n"], g=np.arange(60) // 6)
+    data = DATA.assign(share=DATA["s"] / DATA["n"].clip(1), g=np.arange(60) // 6)
     pair = binomial("cbind(s, f) ~ u + v", data, groups="g").fit("reml")
     shares = binomial("share ~ u + v", data, weights="n", groups="g").fit("reml")
     assert_allclose(pair.params, shares.params)
