@@ -33,7 +33,9 @@ class Units:
     inverse: bool = False
 
     @classmethod
-    def of(cls, package: Package, design: DesignSpec, data: DataSummary, penalty: Penalty) -> Units:
+    def of(
+        cls, package: Package, design: DesignSpec, data: DataSummary, penalty: Penalty, nobs: int
+    ) -> Units:
         """Or an error with all that prevents the package from giving the same fit."""
         check_choice("package", package, get_args(Package))
         obstacles = [*_in_family(package, design)] or [
@@ -51,7 +53,7 @@ class Units:
             y_scale = 1.0 if family else moments.y_variance[0] ** 0.5
             return cls(float(y_scale * penalty.ratio[1:].mean()) / moments.weight)
         if package == "statsmodels":  # WLS divides by the sum of the weights, and GLM by the rows
-            return cls(1 / (moments.nobs if family else moments.weight))
+            return cls(1 / (nobs if family else moments.weight))
         if family is None:
             return cls(1.0)
         return cls(1.0, inverse=True) if family.is_binomial else cls(1 / moments.weight)

@@ -464,9 +464,8 @@ class RidgePrK(ModelNames):
         4.863
         """
         problem = self._single("k_from('glmnet')") if package == "glmnet" else self._problem
-        units = Units.of(
-            package, self._design, summary_of(self._sample, self._tally, problem), problem.penalty
-        )
+        data = summary_of(self._sample, self._tally, problem)
+        units = Units.of(package, self._design, data, problem.penalty, problem.nobs)
         if np.ndim(value):
             return np.array([units.to_k(each) for each in as_penalties("value", value)])
         return units.to_k(as_penalty("value", value))

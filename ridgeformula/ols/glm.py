@@ -15,7 +15,9 @@ class GLMResults(glm.GLMResults):  # type: ignore[misc]
 
     def _arguments(self, exog: Any, transform: bool, options: dict[str, Any]) -> dict[str, Any]:
         design = self.model.design
-        if exog is not None and transform and design and not is_design_matrix(design, exog):
+        if exog is None:  # statsmodels' get_prediction would leave out the offset
+            options = {"offset": getattr(self.model, "offset", None)} | options
+        elif transform and design and not is_design_matrix(design, exog):
             exog, offsets = new_rows(design, exog)
             options = {"offset": offsets} | options
         return {"exog": exog, "transform": False} | options

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ridgeformula import storage
-from ridgeformula.conversion import Package
+from ridgeformula.conversion import Package, Units
 from ridgeformula.core.arrays import Floats
 from ridgeformula.errors import RidgeError, check_choice
 from ridgeformula.inference.predictor import Predictor
@@ -257,7 +257,8 @@ class RidgeResults:
         if record.individual or record.fit.penalty.blocks:
             option = "individual=False" if record.individual else "no blocks"
             raise RidgeError(f"No single penalty gives this fit. Fit with {option}.")
-        return Units.of(package, record.design, record.data, record.fit.penalty).from_k(self.k)
+        units = Units.of(package, record.design, record.data, record.fit.penalty, record.fit.nobs)
+        return units.from_k(self.k)
 
     @property
     def penalties(self) -> pd.Series:

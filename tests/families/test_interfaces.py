@@ -44,7 +44,8 @@ def test_to_ols_is_a_glm_that_predicts_by_name():
     assert_allclose([ours.params, ours.bse], [theirs.params, theirs.bse])
     assert_allclose(ours.predict(), theirs.fittedvalues)
     assert_allclose(ours.predict(PIMA.tail(3)), theirs.fittedvalues.tail(3))
-    expected = theirs.get_prediction().summary_frame().tail(3)
+    expected = theirs.get_prediction(PIMA, offset=np.log(PIMA["ped"])).summary_frame().tail(3)
+    assert_allclose(ours.get_prediction().summary_frame().tail(3), expected)
     assert_allclose(ours.get_prediction(PIMA.tail(3)).summary_frame(), expected)
     assert "Poisson" in str(ours.summary())
 
