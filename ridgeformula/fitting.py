@@ -129,6 +129,7 @@ class Records(Sequence[Record]):
                 self.procedure.learns,
                 outcome.cautious,
                 outcome.merged,
+                problem if fit.reweighted else None,
             ),
         )
 

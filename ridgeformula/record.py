@@ -8,6 +8,7 @@ from functools import cached_property
 
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.estimate import Estimate
+from ridgeformula.core.factor import CovarianceFactor
 from ridgeformula.core.moments import Moments
 from ridgeformula.core.problem import Problem
 from ridgeformula.design.spec import DesignSpec
@@ -15,15 +16,18 @@ from ridgeformula.errors import RidgeError
 from ridgeformula.inference import extent, retransformation
 from ridgeformula.inference.covariance import Covariance, Posterior
 from ridgeformula.inference.debiased import Debiased, is_needed, of_unpenalized
+from ridgeformula.inference.goodness import Goodness, goodness_of, has_two_values
 from ridgeformula.inference.limits import Columns, Limits
 from ridgeformula.inference.ridge_errors import cautious_covariance, ridge_covariance
 from ridgeformula.inference.sandwich import CovarianceChoice, OLSFit
+from ridgeformula.inference.scores import Scores, scores_of
 from ridgeformula.inference.serial import durbin_watson
 from ridgeformula.inference.spread import Spread, spread_of
 from ridgeformula.resampling.assessment import Assessment, SavedAssessment
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.resampling.family_assessment import FamilyAssessment
 from ridgeformula.selection.base import Selection
+from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.solvers.reweighted import Reweighted
 from ridgeformula.sources.sample import Sample
 
@@ -62,6 +66,45 @@ class Training:
     learnt: bool  # whether k or the ratios of the penalties came from y
     cautious: Callable[[], Floats] | None  # if those ratios did: the ones that the errors assume
     merged: Problem | None = None  # `problem` with its copies merged, if it has any
+    plain: Problem | None = None  # with a family: of y itself, since `problem` is the working one
+
+    @cached_property
+    def solver(self) -> Reweighted:
+        """Of a family, under the penalties of the fit."""
+        family, learnt = self.sample.design.family, self.fit.penalty
+        assert family is not None
+        assert self.plain is not None
+        penalty = replace(self.plain.penalty, ratio=learnt.ratio, blocks=learnt.blocks)
+        return Reweighted(self.plain.under(penalty) if learnt.blocks else self.plain, family)
+
+    @cached_property
+    def goodness(self) -> Goodness | None:
+        """Of a family."""
+        if self.plain is None:
+            return None
+        return goodness_of(self.solver.family, self.fit, self.plain, self.problem)
+
+    @cached_property
+    def two_valued(self) -> bool:
+        """Whether least squares was given a response with just two values."""
+        return self.plain is None and has_two_values(self.sample)
+
+    @cached_property
+    def _evenly_weighted(self) -> tuple[Problem, Estimate]:
+        """Least squares under the given weights, shrunk as much as the fit.
+
+        Working weights would make a row with a sure outcome seem far from all the others.
+        """
+        if self.plain is None:
+            return self.problem, self.fit
+        problem = self.solver.problem
+        k = self.fit.k * problem.moments.weight / self.problem.moments.weight
+        return problem, LeastSquares(problem.penalty, problem.spectrum).at(k)
+
+    @property
+    def geometry(self) -> CovarianceFactor | None:
+        """What gives the leverages of `extent`, if the fit's own factor does not."""
+        return None if self.plain is None else self._evenly_weighted[1].factor
 
     @cached_property
     def covariance(self) -> Covariance:
@@ -90,16 +133,18 @@ class Training:
     @cached_property
     def smearing(self) -> dict[str, float]:
         """Means of the residuals that undo a transform of the response; empty if it has none."""
-        return retransformation.smearing(self.sample, self.fit)
+        return {} if self.fit.reweighted else retransformation.smearing(self.sample, self.fit)
 
     @cached_property
     def extent(self) -> tuple[float, float] | None:
         """The largest leverage and the largest squared distance from the mean, over the rows."""
-        return extent.extent(self.sample, self.problem, self.fit)
+        return extent.extent(self.sample, *self._evenly_weighted)
 
     @cached_property
     def spread(self) -> Spread:
-        """Of the errors of new rows."""
+        """Of the errors of new rows. A family has its own distribution for them."""
+        if self.fit.reweighted:
+            return Spread()
         return spread_of(self.merged or self.problem, self.covariance)
 
     def __getstate__(self) -> dict[str, object]:
@@ -119,6 +164,10 @@ class SavedTraining:
     extent: tuple[float, float] | None = None  # None in those
     spread: Spread | None = None  # None in files of formats 1 and 2
     debiased: Debiased | None = None  # None in files of formats 1 and 2
+    two_valued: bool = False  # False in those
+    goodness: Goodness | None = None  # this and the next two are None for least squares
+    geometry: CovarianceFactor | None = None
+    scores: Scores | None = None
 
 
 @dataclass(frozen=True)
@@ -177,6 +226,21 @@ class Record:
         return self.assessment
 
     @property
+    def goodness(self) -> Goodness | None:
+        """Of a family's fit to its own rows; None for least squares."""
+        return self.rows.goodness
+
+    @cached_property
+    def scores(self) -> Scores | None:
+        """Of a family's predictions for the rows left out; None for least squares."""
+        if not self.fit.reweighted:
+            return None
+        if isinstance(assessed := self.assessed, FamilyAssessment):
+            return scores_of(assessed)
+        assert isinstance(self.rows, SavedTraining)
+        return self.rows.scores
+
+    @property
     def criterion(self) -> Curve | None:
         """The curve that chose k. PrK's is worked out on first use."""
         if self.selection.curve is None and self.selection.method == "PrK":
@@ -214,6 +278,10 @@ class Record:
                 rows.extent,
                 rows.spread,
                 rows.debiased,
+                rows.two_valued,
+                rows.goodness,
+                rows.geometry,
+                None if self.why_unassessed else self.scores,
             )
         selection = replace(self.selection, curve=self.criterion)
         return replace(self, data=data, selection=selection, assessment=assessment, rows=rows)

@@ -12,7 +12,7 @@ does when u is set.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -53,11 +53,7 @@ class Averages:
         With `varying`, the means are right only in their differences over that column.
         """
         watched = set(settings.columns) if varying is None else {varying}
-        offsets = [
-            Subterm(f"offset({offset.operand})", [at], [None], [1])
-            for at, offset in enumerate(design.offsets, len(design.variables))
-        ]
-        design = replace(design, variables=design.variables + design.offsets, offsets=[])
+        design, offsets = offsets_as_terms(design)
         block = partial(_block, design, means, settings, tables)
         blocks: list[tuple[int, Block]] = []
         for piece, _, first in design.positions:
@@ -66,9 +62,11 @@ class Averages:
                     (first + piece.columns.index(name), partial(_plain, settings[name]))
                     for name in watched.intersection(piece.columns)
                 ]
-            elif piece.width and watched & _inputs(design, piece.variables):
+            elif piece.width and watched & inputs_of(design, piece.variables):
                 blocks.append((first, block(piece)))
-        needed = [p for p in offsets if varying is None or varying in _inputs(design, p.variables)]
+        needed = [
+            p for p in offsets if varying is None or varying in inputs_of(design, p.variables)
+        ]
         return cls(means, blocks, list(map(block, needed)))
 
     def rows(self, at: slice) -> tuple[Floats, Floats]:
@@ -80,11 +78,20 @@ class Averages:
         return rows, sum((block(at)[0] for block in self.offsets), np.zeros(len(rows)))
 
 
+def offsets_as_terms(design: DesignSpec) -> tuple[DesignSpec, list[Subterm]]:
+    """The design with its offsets among the variables, and a term for each."""
+    terms = [
+        Subterm(f"offset({offset.operand})", [at], [None], [1])
+        for at, offset in enumerate(design.offsets, len(design.variables))
+    ]
+    return replace(design, variables=design.variables + design.offsets, offsets=[]), terms
+
+
 def _plain(values: pd.Series, at: slice) -> Floats:
     return values.to_numpy(float)[None, at]
 
 
-def _inputs(design: DesignSpec, variables: Collection[int]) -> set[str]:
+def inputs_of(design: DesignSpec, variables: Collection[int]) -> set[str]:
     return {name for at in variables for name in columns_of(design.variables[at].operand)}
 
 
@@ -93,7 +100,7 @@ def _part(design: DesignSpec, product: Subterm, places: list[int]) -> DesignSpec
     variables = [product.variables[at] for at in places]
     contrasts, widths = [product.contrasts[i] for i in places], [product.widths[i] for i in places]
     piece = Subterm(product.term, list(range(len(places))), contrasts, widths)
-    inputs = _inputs(design, variables)
+    inputs = inputs_of(design, variables)
     return replace(
         design,
         variables=[design.variables[at] for at in variables],
@@ -112,7 +119,7 @@ def _block(
     product: Subterm,
 ) -> Block:
     """``fixed * mean(free)`` for one term."""
-    inputs, given = [_inputs(design, [at]) for at in product.variables], set(settings.columns)
+    inputs, given = [inputs_of(design, [at]) for at in product.variables], set(settings.columns)
     fixed = [at for at, names in enumerate(inputs) if names <= given]
     free = [at for at in range(len(inputs)) if at not in fixed]
     free_mean: Floats = np.ones((1, 1))
@@ -205,10 +212,14 @@ def _sums(design: DesignSpec, table: Table) -> Floats:
 
 
 def _sums_when_set(design: DesignSpec, settings: pd.DataFrame, table: Table) -> Floats:
-    """`_sums` (columns, settings), with each setting in turn written into every row."""
-    sums = np.zeros((design.width, len(settings)))
+    """`_sums` (columns, settings), at each setting."""
     if not len(table):
-        return sums
+        return np.zeros((design.width, len(settings)))
+    return np.column_stack([_sums(design, each) for each in when_set(design, settings, table)])
+
+
+def when_set(design: DesignSpec, settings: pd.DataFrame, table: Table) -> Iterator[Table]:
+    """The design's columns with each setting in turn in every row. Each overwrites the last."""
     names = [name for name in design.columns if name not in settings]
     declared = declared_factors([variable.operand for variable in design.variables])
     given = read_table([(settings, list(settings.columns))], declared)
@@ -228,6 +239,4 @@ def _sums_when_set(design: DesignSpec, settings: pd.DataFrame, table: Table) -> 
                 numbers[where[name]] = given.numeric(name, "")[at]
             if name in given.labels:
                 labels[name] = given.labels[name].take(np.full(len(table), at))
-        changed = replace(table, numbers=numbers, where=where, labels=labels, sparse=None)
-        sums[:, at] = _sums(design, changed)
-    return sums
+        yield replace(table, numbers=numbers, where=where, labels=labels, sparse=None)

@@ -18,9 +18,17 @@ _GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--"}
 
 
 def panels(
-    axes: Any, fitted: Floats, residuals: Floats, influence: pd.DataFrame, time: pd.Series | None
+    axes: Any,
+    fitted: Floats,
+    residuals: Floats,
+    influence: pd.DataFrame,
+    time: pd.Series | None,
+    kind: str | None = None,
 ) -> Any:
-    """A new figure gets a fifth panel below the four that are returned."""
+    """A new figure gets a fifth panel below the four that are returned.
+
+    `kind` names residuals that are on one scale already, and then serve in every panel.
+    """
     if axes is None:
         import matplotlib.pyplot as plt
 
@@ -39,6 +47,7 @@ def panels(
     standard, leverage, cooks = (
         influence[name].to_numpy() for name in ("standard_resid", "hat_diag", "cooks_d")
     )
+    standard, plain = (residuals, kind) if kind else (standard, "Residual")
     order, count = np.argsort(standard), int((~np.isnan(standard)).sum())
     quantiles = np.full(len(standard), np.nan)
     quantiles[order[:count]] = ndtri((np.arange(count) + 0.5) / count)
@@ -76,8 +85,8 @@ def panels(
         ax.set_title(labels[0], fontsize=10)
         ax.set(xlabel=labels[1], ylabel=labels[2])
 
-    root, name = np.sqrt(np.abs(standard)), "Standardized residual"
-    draw(first, fitted, residuals, outliers, ("Residuals vs fitted", "Fitted value", "Residual"))
+    root, name = np.sqrt(np.abs(standard)), kind or "Standardized residual"
+    draw(first, fitted, residuals, outliers, ("Residuals vs fitted", "Fitted value", plain))
     draw(second, quantiles, standard, outliers, ("Normal Q-Q", "Normal quantile", name))
     draw(third, fitted, root, outliers, ("Scale-location", "Fitted value", f"√|{name}|"))
     draw(fourth, leverage, standard, influential, ("Residuals vs leverage", "Leverage", name))
@@ -92,7 +101,7 @@ def panels(
         place, title, label = _places(time, len(fitted))
         _in_order(ax, place, residuals, shown)
         ax.set_title(title, fontsize=10)
-        ax.set(xlabel=label, ylabel="Residual")
+        ax.set(xlabel=label, ylabel=plain)
     if len(shown) < len(fitted):
         first.set_title(
             f"Residuals vs fitted ({len(shown):,} of {len(fitted):,} rows)", fontsize=10

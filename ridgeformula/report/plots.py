@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from ridgeformula.core.arrays import Floats
-from ridgeformula.core.spectrum import Spectrum
 from ridgeformula.report.style import BLUE, GREY, RED, band, distinct, literal, prepare
 from ridgeformula.resampling.curves import Curve
+
+Edf = Callable[[Floats], Floats] | None  # the effective df at some ks, if they are known
 
 _MOST_LINES = 2000  # beyond this the grey lines only thicken
 
@@ -25,7 +26,7 @@ def trace(
     path: Floats,
     names: list[str],
     k: float,
-    spectrum: Spectrum,
+    edf: Edf,
     max_labels: int,
 ) -> Axes:
     """`path` is (predictors, ks)."""
@@ -71,7 +72,7 @@ def trace(
             arrowprops=line,
         )
     ax.set_ylabel("Standardized coefficient")
-    _k_axis(ax, ks, k, spectrum)
+    _k_axis(ax, ks, k, edf)
     ax.legend(frameon=False, loc="upper right")
     return ax
 
@@ -91,7 +92,7 @@ def _spread_out(heights: Floats, gap: float) -> Floats:
     return placed
 
 
-def _k_axis(ax: Axes, ks: Floats, k: float, spectrum: Spectrum) -> None:
+def _k_axis(ax: Axes, ks: Floats, k: float, edf: Edf) -> None:
     """Mark the chosen k, and show edf along the top."""
     _mark(ax, float(np.clip(k, ks[0], ks[-1])), k)
     ax.set_xlabel("Ridge parameter k")
@@ -99,8 +100,10 @@ def _k_axis(ax: Axes, ks: Floats, k: float, spectrum: Spectrum) -> None:
     ticks = [tick for tick in ax.get_xticks() if ks[0] <= tick <= ks[-1]]
     ticks = ticks if len(ticks) > 1 else [ks[0], ks[-1]]
     ax.set_xticks(ticks)
+    if edf is None:
+        return
     top = ax.secondary_xaxis("top")
-    top.set_xticks(ticks, [f"{edf:.1f}" for edf in spectrum.edf(np.array(ticks))])
+    top.set_xticks(ticks, [f"{each:.1f}" for each in edf(np.array(ticks))])
     top.minorticks_off()
     top.set_xlabel("Effective degrees of freedom")
 
@@ -110,7 +113,7 @@ def _mark(ax: Axes, position: float, k: float) -> None:
     ax.axvline(position, color=RED, linestyle="--", linewidth=1.1, label=label, clip_on=False)
 
 
-def selection(ax: Axes | None, curve: Curve, k: float, spectrum: Spectrum) -> Axes:
+def selection(ax: Axes | None, curve: Curve, k: float, edf: Edf) -> Axes:
     ax = prepare(ax)
     shown = (curve.ks > 1e-150) & (curve.ks < 1e150)
     ks, scores = (
@@ -125,7 +128,7 @@ def selection(ax: Axes | None, curve: Curve, k: float, spectrum: Spectrum) -> Ax
         ax.set_yscale("log")
     ax.set_ylabel(literal(curve.name, 60))
     ax.margins(x=0.02)
-    _k_axis(ax, ks, k, spectrum)
+    _k_axis(ax, ks, k, edf)
     ax.legend(frameon=False, loc="best")
     return ax
 
@@ -185,7 +188,7 @@ def coefficients(
     ax.set_yticks(range(len(order)), labels)
     ax.set_ylim(max(len(order), 1) - 0.4, -0.6)
     some = f" ({len(order)} largest of {len(names):,})" * (len(order) < len(names))
-    ax.set_xlabel(f"Change in {literal(response, 24)} per standard deviation{some}")
+    ax.set_xlabel(f"Change in {literal(response, 30)} per standard deviation{some}")
     ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize=9)
     return ax
 
@@ -220,7 +223,7 @@ def coefficient_curve(
     ax.set_xticks(ticks, labels, rotation=30 * slanted, ha="right" if slanted else "center")
     ax.margins(x=0.02)
     ax.set_xlabel(f"The {len(names):,} columns, in order")
-    ax.set_ylabel(f"Change in {literal(response, 24)} per standard deviation")
+    ax.set_ylabel(f"Change in {literal(response, 30)} per standard deviation")
     ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize=9)
     return ax
 

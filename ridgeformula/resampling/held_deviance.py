@@ -66,10 +66,14 @@ class HeldOut:
     path: Path
     splitter: Splitter
 
-    def rows(self, k: float, tolerance: float = ROUGH) -> list[Floats]:
-        """For each split, its test rows as (y, linear predictor, weight). Single rows are one."""
+    def rows(self, k: float, tolerance: float = ROUGH, levelled: bool = False) -> list[Floats]:
+        """For each split, its test rows as (y, linear predictor, weight). Single rows are one.
+
+        `levelled` takes out the intercept's shift: how far leaving rows out has moved the linear
+        predictor at the mean row of the working problem.
+        """
         source = self.path.solver.problem.source
-        return [source.fold(each, stacked) for each in self._predictors(k, tolerance)]
+        return [source.fold(each, stacked) for each in self._predictors(k, tolerance, levelled)]
 
     def deviances(self, k: float, tolerance: float = ROUGH) -> Floats:
         """For each split's test rows: the sum of their deviances, their number, and of squares."""
@@ -92,15 +96,21 @@ class HeldOut:
             spread = np.average((totals[used] / counts[used] - mean) ** 2, weights=counts[used])
         return [mean, float(np.nan_to_num(spread / (used.sum() - 1))) ** 0.5]
 
-    def _predictors(self, k: float, tolerance: float) -> list[partial[Floats]]:
+    def _predictors(
+        self, k: float, tolerance: float, levelled: bool = False
+    ) -> list[partial[Floats]]:
         solver = self.path.solver
         if self.splitter.leaves_one_row_out:
             working = self.path.at(k, tolerance)
             factor = CovarianceFactor(working.problem.penalty, working.problem.spectrum.axes, k)
-            return [partial(_left_out, solver.linear(working.point), factor)]
+            total = working.problem.moments.weight if levelled else np.inf
+            return [partial(_left_out, solver.linear(working.point), factor, total=total)]
+        points = [path.point(k, tolerance) for path, _ in self._splits]
+        if levelled:
+            points = [_levelled(point, self.path.at(k, tolerance), k) for point in points]
         return [
-            partial(_tested, solver.linear(path.point(k, tolerance)), tests)
-            for path, tests in self._splits
+            partial(_tested, solver.linear(point), tests)
+            for point, (_, tests) in zip(points, self._splits, strict=True)
         ]
 
     @cached_property
@@ -121,6 +131,14 @@ class HeldOut:
         return splits
 
 
+def _levelled(point: Point, whole: Working, k: float) -> Point:
+    """With the linear predictor of the fit to all rows, at that fit's mean row."""
+    centre = whole.problem.moments.x_mean - whole.problem.penalty.origin
+    coefficients = point.coefficients.copy()
+    coefficients[0] -= centre @ (coefficients - whole.solution(k).coefficients)
+    return point._replace(coefficients=coefficients)
+
+
 def _at_an_end(y: Floats, binomial: bool) -> bool:
     return not y.any() or (binomial and bool((y == 1).all()))
 
@@ -133,14 +151,17 @@ def _tested(linear: Linear, tests: partial[Bools], batch: Batch) -> Floats:
     return np.column_stack(linear.of(batch))[tests(batch)]
 
 
-def _left_out(linear: Linear, factor: CovarianceFactor, batch: Batch) -> Floats:
+def _left_out(
+    linear: Linear, factor: CovarianceFactor, batch: Batch, total: float = np.inf
+) -> Floats:
+    """Given the `total` working weight, without the intercept's part of the leverage."""
     y, eta, weights = linear.of(batch)
     residuals, factors = linear.family.working(y, eta)
     pieces = batch.unweighted().pieces(np.append(linear.origin, 0.0))
     variances = [factor.variance(piece.values[:, :-1]) for piece in pieces]
     leverage = weights * factors * np.concatenate([np.zeros(0), *variances])
     known = leverage < 1 - FULL_LEVERAGE  # no k predicts the only row of an unpenalised level
-    odds = leverage / np.where(known, 1 - leverage, 1.0)
+    odds = (leverage - weights * factors / total) / np.where(known, 1 - leverage, 1.0)
     return np.column_stack([y, eta - residuals * odds, weights])[known]
 
 

@@ -22,8 +22,13 @@ def _blocks(record: Record) -> dict[str, Ints]:
 
 
 def _reml_variance(fit: Estimate) -> float:
-    """REML's error variance, ``(RSS + k ||b||^2) / (n - unpenalised columns)``."""
-    spectrum = LeastSquares.of(fit).spectrum
+    """REML's error variance, ``(RSS + k ||b||^2) / (n - unpenalised columns)``.
+
+    With a family it is that of the working problem, unless the dispersion is known.
+    """
+    if fit.df_dispersion == np.inf:
+        return fit.dispersion
+    spectrum = LeastSquares.near(fit).spectrum
     df, penalized_rss = (
         spectrum.df_total - fit.copies,
         spectrum.sum_of_squares(spectrum.shrinkage(fit.k)),
@@ -65,8 +70,11 @@ def known_components(record: Record) -> pd.DataFrame:
     variances |= dict.fromkeys(refused, np.nan)
     # The residual variance is that at the weight 1. Shares are of a row with the mean weight, so
     # that the units of the weights do not matter.
-    typical = pd.Series({**variances, "residual": residual / mean_weight(record)})
-    variance = typical if record.is_old else pd.Series({**variances, "residual": residual})
+    # A family's is on the scale of the link, where the weights are the working ones.
+    weight = record.goodness.working_weight if record.goodness else mean_weight(record)
+    typical = pd.Series({**variances, "residual": residual / weight})
+    at_weight_1 = pd.Series({**variances, "residual": residual})
+    variance = typical if record.is_old or fit.reweighted else at_weight_1
     return pd.DataFrame({"variance": variance, "share": typical / typical.sum(skipna=not refused)})
 
 
@@ -88,7 +96,7 @@ def effect_variances(record: Record) -> Floats:
     At REML's k this is the prior variance. Unlike that, it stays sensible at any other k.
     """
     fit = record.fit
-    slopes = LeastSquares.of(fit).spectrum.slopes(np.array([fit.k]))[:, 0]
+    slopes = LeastSquares.near(fit).spectrum.slopes(np.array([fit.k]))[:, 0]
     moments = slopes**2 + record.scale * fit.factor.scaled_variances
     pool = fit.penalty.pool[fit.penalty.penalized] + 1
     return np.where(pool > 0, np.bincount(pool, moments)[pool] / np.bincount(pool)[pool], moments)

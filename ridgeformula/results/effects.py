@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ridgeformula.core.arrays import Floats, chunks
+from ridgeformula.core.arrays import Floats, chunks, inverse
 from ridgeformula.core.memory import require_memory
 from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm, Variable
 from ridgeformula.design.survey import Tables
@@ -19,9 +19,11 @@ from ridgeformula.formula.constraints import parse_constraints
 from ridgeformula.formula.expression import columns_of
 from ridgeformula.inference import extent
 from ridgeformula.inference.averages import Averages
+from ridgeformula.inference.marginal import Marginal
+from ridgeformula.inference.predictor import Predictor
 from ridgeformula.penalties.options import find_term
 from ridgeformula.record import Record, Training
-from ridgeformula.results import estimates
+from ridgeformula.results import estimates, response
 
 GRID = 50  # points of a numeric column's default grid
 _FEW = 5  # distinct values of a numeric `by` that are all shown
@@ -37,8 +39,11 @@ class Focus:
     variable: int | None = None  # a factor whose levels are set, and not the columns behind it
 
 
-def effects(record: Record, term: str, at: Any, by: str | None, alpha: float) -> pd.DataFrame:
+def effects(
+    record: Record, term: str, at: Any, by: str | None, alpha: float, scale: str
+) -> pd.DataFrame:
     check_share("alpha", alpha)
+    curve = response.back_transform(record, scale)
     main = focus_of(record.design, term)
     other = None if by is None else focus_of(record.design, by)
     if other and _columns(record.design, main) & _columns(record.design, other):
@@ -51,25 +56,60 @@ def effects(record: Record, term: str, at: Any, by: str | None, alpha: float) ->
         grids = {other: _values(record, other, given.get(other.column), True), **grids}
     index = _crossed(grids)
     settings = pd.DataFrame({f.column: index.get_level_values(i) for i, f in enumerate(grids)})
-    averages = Averages.of(
-        _with_levels_set(record.design, list(grids)),
-        record.data.moments.x_mean,
-        settings,
-        partial(_tables, record, main.name),
-        None if main.levels is None else main.column,
-    )
-    size = len(grids[main])
-    parts = [
-        part
-        for start in range(0, len(index), size)
-        for part in _estimates(record, averages, start, size, main.levels is not None)
-    ]
-    centre, variance = np.hstack(parts)
-    frame = _frame(record, "effect", centre, variance, index, alpha)
+    design, size = _with_levels_set(record.design, list(grids)), len(grids[main])
+    if curve is None:
+        averages = Averages.of(
+            design,
+            record.data.moments.x_mean,
+            settings,
+            partial(_tables, record, main.name),
+            None if main.levels is None else main.column,
+        )
+        parts = [
+            part
+            for start in range(0, len(index), size)
+            for part in _estimates(record, averages, start, size, main.levels is not None)
+        ]
+        centre, variance = np.hstack(parts)
+        frame = _frame(record, "effect", centre, variance, index, alpha)
+    else:
+        marginal = Marginal.of(Predictor.of(record.design, record.fit), design, settings, curve)
+        frame = _marginal_frame(record, marginal, main, index, alpha)
     if main.levels is None or main.column not in given:
         return frame
     wanted = grids[main].get_indexer(values)
     return frame.iloc[np.add.outer(np.arange(0, len(index), size), wanted).ravel()]
+
+
+def _marginal_frame(
+    record: Record, marginal: Marginal, main: Focus, index: pd.Index, alpha: float
+) -> pd.DataFrame:
+    """Means on a curved scale, with errors by the delta method."""
+    if not isinstance(record.rows, Training):
+        raise RidgeError(
+            f"On this scale, the effect of {main.name!r} is a mean over the training rows, which "
+            "saved results do not hold. Use scale='link', or take it before saving."
+        )
+    tables, width = record.rows.sample.tables, record.design.width
+    require_memory(4 * len(index) * width, "These effects", "Use scale='link'.")
+    means, gradients = marginal.means(tables)
+    if main.levels is not None:
+        means, gradients = (_from_mean_level(v, len(main.levels)) for v in (means, gradients))
+    frame = _frame(record, "effect", means, record.covariance.variance(gradients), index, alpha)
+    ends = ["lower", "upper"]
+    if main.levels is None:
+        # The interval becomes one for a shift of every row's linear predictor, whose ends give
+        # means that the response can have. The mean slope is the gradient of the intercept.
+        shifts = (frame[ends].to_numpy() - means[:, None]) * inverse(gradients[:, :1])
+        frame[ends] = marginal.shifted(tables, shifts)
+    elif record.design.family is not None and record.design.family.is_binomial:
+        frame[ends] = frame[ends].clip(-1, 1)
+    return frame
+
+
+def _from_mean_level(values: Floats, n_levels: int) -> Floats:
+    each = values.reshape(-1, n_levels, *values.shape[1:])
+    return (each - each.mean(axis=1, keepdims=True)).reshape(values.shape)
 
 
 def _estimates(

@@ -8,8 +8,9 @@ from ridgeformula.core.arrays import Floats, Ints, chunks, unit_rows
 from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.memory import require_memory
 from ridgeformula.design.spec import DesignSpec
-from ridgeformula.errors import check_share
+from ridgeformula.errors import RidgeError, check_share
 from ridgeformula.inference.covariance import Covariance
+from ridgeformula.inference.scores import Scores
 from ridgeformula.record import Record
 
 
@@ -51,7 +52,11 @@ def standardized(record: Record, coefficients: Floats) -> Floats:
 
 
 def standardized_params(record: Record) -> Floats:
-    values = np.full(len(record.design.names), record.data.moments.y_mean[0])
+    fit, moments = record.fit, record.data.moments
+    level = moments.y_mean[0]
+    if fit.reweighted:
+        level = fit.baseline + (moments.x_mean - fit.penalty.origin) @ fit.coefficients
+    values = np.full(len(record.design.names), level)
     values[record.design.others] = standardized(record, record.fit.coefficients)
     return values
 
@@ -86,17 +91,40 @@ def mean_weight(record: Record) -> float:
 
 def rmsep(record: Record) -> float:
     """For a row of average weight."""
+    if record.scores is not None:
+        return record.scores.rmse
     nobs = record.fit.nobs
     over_variance = record.assessed.msep * record.assessed.yardstick
     return float(over_variance * record.data.moments.y_variance[0] * nobs / (nobs - 1)) ** 0.5
 
 
-def rsquared(record: Record) -> float:
+def binary_scores(record: Record, member: str) -> Scores:
+    family = record.design.family
+    if family is None or not family.is_binomial or record.scores is None:
+        raise RidgeError(
+            f"{member} is for a binary response. Build the model with family='binomial', or see "
+            "rmsep and rsquared_pred."
+        )
+    return record.scores
+
+
+def left_out_deviance(record: Record) -> float:
+    if record.scores is not None:
+        return record.scores.deviance
+    return rmsep(record) ** 2 * mean_weight(record)
+
+
+def null_deviance(record: Record) -> float:
+    if record.goodness is not None:
+        return record.goodness.null_deviance
     moments = record.data.moments
     total = moments.y_variance[0] + (0 if record.data.has_constant else moments.y_mean[0] ** 2)
-    if not total:  # a constant response
-        return np.nan
-    return 1 - record.fit.deviance / moments.weight / float(total)
+    return float(total) * moments.weight
+
+
+def rsquared(record: Record) -> float:
+    total = null_deviance(record)  # 0 for a constant response
+    return 1 - record.fit.deviance / total if total else np.nan
 
 
 def rsquared_adj(record: Record) -> float:
@@ -105,6 +133,8 @@ def rsquared_adj(record: Record) -> float:
 
 
 def log_likelihood(record: Record) -> float:
+    if record.goodness is not None:
+        return record.goodness.log_likelihood
     rss, nobs = record.fit.deviance, record.fit.nobs
     log_variance = np.log(2 * np.pi * rss / nobs) if rss else -np.inf
     return float(record.data.log_weight - nobs * (log_variance + 1)) / 2
@@ -112,4 +142,6 @@ def log_likelihood(record: Record) -> float:
 
 def variance_inflation(record: Record) -> Floats:
     variances = record.fit.factor.frequentist.column_variances(np.arange(1, record.design.width))
+    if record.goodness is not None:
+        return variances * record.goodness.working_squares
     return variances * spread(record) ** 2 * record.data.moments.weight

@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from ridgeformula.design.assembly import assemble
 from ridgeformula.design.spec import PlainColumns
-from ridgeformula.errors import check_choice, check_count, check_share
+from ridgeformula.errors import RidgeError, check_choice, check_count, check_share
+from ridgeformula.inference import goodness
+from ridgeformula.inference.distributions import quantile_residuals
 from ridgeformula.inference.predictor import Predictor
 from ridgeformula.record import Record
 from ridgeformula.report import diagnostics, plots
+from ridgeformula.report.calibration import plot as plot_calibration
 from ridgeformula.report.effects import plot as plot_effect
-from ridgeformula.resampling.curves import display_grid
-from ridgeformula.results import effects, estimates, hypotheses
+from ridgeformula.results import effects, estimates, hypotheses, paths, response
 from ridgeformula.results.influence import Influence
-from ridgeformula.solvers.least_squares import LeastSquares
 
 _ROWS = 30  # coefficients that are listed by default
 
@@ -29,19 +31,14 @@ def _predictors(record: Record) -> list[str]:
 
 def trace(record: Record, ax: Axes | None, max_labels: int) -> Axes:
     check_count("max_labels", max_labels, least=0)
-    fit, solver = record.fit, LeastSquares.of(record.fit)
-    ks = display_grid(solver.spectrum, fit.k, size=150)
-    ks = ks[(ks > 1e-150) & (ks < 1e150)]
-    ks = ks[ks >= min(fit.k / 1000, ks[len(ks) // 2] if fit.k < np.inf else 0)]
-    path = estimates.standardized(record, solver.path(ks))
-    return plots.trace(ax, ks, path, _predictors(record), fit.k, solver.spectrum, max_labels)
+    ks, coefficients = paths.trace(record)
+    path, names = estimates.standardized(record, coefficients), _predictors(record)
+    return plots.trace(ax, ks, path, names, record.fit.k, paths.edf(record), max_labels)
 
 
 def selection(record: Record, ax: Axes | None) -> Axes:
     own = None if record.individual else record.criterion
-    return plots.selection(
-        ax, own or record.assessed.curve, record.fit.k, LeastSquares.of(record.fit).spectrum
-    )
+    return plots.selection(ax, own or record.assessed.curve, record.fit.k, paths.edf(record))
 
 
 def k_distribution(record: Record, ax: Axes | None) -> Axes:
@@ -60,17 +57,19 @@ def coefficients(
     bounds, level = estimates.interval(centre, errors, record.covariance.df, alpha), _level(alpha)
     if record.rows.debiased is not None:  # these ignore confounding by the shrunken columns
         bounds[np.isin(design.others, hypotheses.unpenalized(record))] = np.nan
+    changing = response.label(design, "link")
     runs = _long_runs(record) if kind == "curve" or (kind is None and max_rows is None) else []
     if names and (kind == "curve" or 2 * sum(map(len, runs)) > len(names)):
         figures, runs = np.vstack([centre, bounds.T]), runs or [range(len(names))]
         label = f"Ridge, {level} credible"
-        return plots.coefficient_curve(ax, label, figures, names, runs, design.response_name)
+        return plots.coefficient_curve(ax, label, figures, names, runs, changing)
     series = {f"Ridge, {level} credible": (centre, bounds)}
     tests = hypotheses.param_tests(record, design.others)
     if record.fit.k and not np.isnan(tests.errors).all():
         bounds = tests.interval(alpha) * spread[:, None]
-        series[f"{tests.source}, {level} confidence"] = tests.estimates * spread, bounds
-    return plots.coefficients(ax, series, names, design.response_name, max_rows or _ROWS)
+        source = "Unpenalised" if design.family else tests.source
+        series[f"{source}, {level} confidence"] = tests.estimates * spread, bounds
+    return plots.coefficients(ax, series, names, changing, max_rows or _ROWS)
 
 
 def _long_runs(record: Record) -> list[range]:
@@ -95,19 +94,38 @@ def _level(alpha: float) -> str:
 
 
 def effect(
-    record: Record, ax: Axes | None, term: str, at: Any, by: str | None, alpha: float
+    record: Record, ax: Axes | None, term: str, at: Any, by: str | None, alpha: float, scale: str
 ) -> Axes:
-    table, design = effects.effects(record, term, at, by, alpha), record.design
+    table, design = effects.effects(record, term, at, by, alpha, scale), record.design
     focus = effects.focus_of(design, term)
     in_order = focus.levels is None and design.kinds.get(focus.column, "number") in (
         "number",
         "date",
     )
-    return plot_effect(ax, table, not in_order, design.response_name, _level(alpha))
+    return plot_effect(ax, table, not in_order, response.label(design, scale), _level(alpha))
 
 
 def residuals(record: Record, ax: Any) -> Any:
     table, predictor = record.training.sample.table, Predictor.of(record.design, record.fit)
     influence, time = Influence.of(record).summary_frame(), table.keys.get("time")
-    fitted = predictor.means(table)
-    return diagnostics.panels(ax, fitted, predictor.residuals(table), influence, time)
+    if (family := record.design.family) is None:
+        fitted = predictor.means(table)
+        return diagnostics.panels(ax, fitted, predictor.residuals(table), influence, time)
+    y, eta, weights = goodness.linear_of(family, record.fit).of(assemble(record.design, table))
+    fitted, kind = family.mean(eta), "Quantile residual"
+    found = quantile_residuals(family, y, fitted, weights, record.scale)
+    if found is None:
+        found = goodness.residuals(record.design, record.fit, "deviance", table) / record.scale**0.5
+        kind = "Scaled deviance residual"
+    return diagnostics.panels(ax, fitted, found, influence, time, kind)
+
+
+def calibration(record: Record, ax: Axes | None) -> Axes:
+    if (scores := record.scores) is None:
+        raise RidgeError(
+            "plot_calibration is for a model with a family, such as family='binomial'. For least "
+            "squares, see the first panel of plot_diagnostics()."
+        )
+    if not len(scores.bins):
+        raise RidgeError("Too few rows were left out to show their calibration. See rmsep.")
+    return plot_calibration(ax, scores.bins, response.label(record.design, "formula"), scores.slope)

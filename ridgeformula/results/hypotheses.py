@@ -27,6 +27,11 @@ _CONSISTENT = 1e-12  # the share of the squared gaps that hypotheses may contrad
 _INSTEAD = "credible_int() and contrast() give the ridge fit's intervals."
 
 
+def fit_name(record: Record) -> str:
+    """The word for the fit at k = 0, as in "the OLS fit"."""
+    return "OLS" if record.design.family is None else "unpenalised"
+
+
 def ols_table(record: Record, at: Ints | None = None) -> tuple[Floats, Floats]:
     """The OLS estimates of some params and their errors; NaN for what OLS cannot estimate."""
     at = np.arange(len(record.design.names)) if at is None else at
@@ -117,15 +122,16 @@ def why_untestable(record: Record) -> str:
     fit, ols, why_not = record.ols
     if why_not:
         return why_not
+    name = "OLS" if record.design.family is None else "The unpenalised fit"
     if not ols.df:
         return (
-            f"OLS passes through all {fit.n_distinct:,} distinct rows, so it has no error "
+            f"{name} passes through all {fit.n_distinct:,} distinct rows, so it has no error "
             "variance to test with."
         )
     causes = ["a column is constant or a combination of others"]
     if isinstance(ols, Sandwich) and ols.lost is not None:
         causes.append(f"the estimate rests on one {ols.unit} alone")
-    return f"OLS has no test where {', or where '.join(causes)}."
+    return f"{name} has no test where {', or where '.join(causes)}."
 
 
 def _contrast(record: Record, matrix: Floats) -> tuple[Floats, Floats]:
@@ -159,10 +165,11 @@ def t_test(record: Record, hypotheses: Any) -> Any:
     return Contrast(
         record.ols_covariance.name,
         tests.source,
+        fit_name(record),
         effect=tests.estimates,
         t=t_values((tests.estimates - values, tests.errors)),
         sd=tests.errors,
-        df_denom=tests.df if np.ptp(tests.df) else tests.df.item(0),
+        df_denom=tests.df if (tests.df != tests.df[0]).any() else tests.df.item(0),
     )
 
 
@@ -222,11 +229,13 @@ def f_test(record: Record, hypotheses: Any) -> Any:
             f"The {covariance.name} covariance has too few independent parts for {count} "
             "hypotheses at once. Test fewer together."
         )
-    return Contrast(covariance.name, "OLS", F=statistic, df_num=count, df_denom=covariance.df)
+    return Contrast(
+        covariance.name, "OLS", fit_name(record), F=statistic, df_num=count, df_denom=covariance.df
+    )
 
 
 def term_tests(record: Record) -> Any:
-    from scipy.special import fdtrc
+    from scipy.special import chdtrc, fdtrc
 
     from ridgeformula.results.ols_tests import OLSTermTests
 
@@ -240,5 +249,11 @@ def term_tests(record: Record) -> Any:
             picks = unit_rows(params, len(singles))
             tests[term] = _f_statistic(record, picks, np.zeros(len(params)))
     table = pd.DataFrame(list(tests.values()), list(tests), ["statistic", "df_constraint"])
-    table.insert(1, "pvalue", fdtrc(table["df_constraint"], df, table["statistic"]))
-    return OLSTermTests(record.ols_covariance.name, table.assign(df_denom=df))
+    counts = table["df_constraint"]
+    if df == np.inf:
+        table["statistic"] *= counts
+        table.insert(1, "pvalue", chdtrc(counts, table["statistic"]))
+    else:
+        table.insert(1, "pvalue", fdtrc(counts, df, table["statistic"]))
+        table["df_denom"] = df
+    return OLSTermTests(record.ols_covariance.name, fit_name(record), table)

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgeformula.core.arrays import Floats, inverse
-from ridgeformula.errors import RidgeError, check_choice
+from ridgeformula.core.family import Family
+from ridgeformula.errors import RidgeError, check_choice, check_share
+from ridgeformula.inference.distributions import matching
 from ridgeformula.inference.spread import Spread
 from ridgeformula.record import Record, SavedTraining
 from ridgeformula.results.estimates import interval, mean_weight, rmsep
@@ -28,9 +30,61 @@ class NewErrors:
         return scores * np.sqrt(self.variance)[:, None]
 
 
+@dataclass(frozen=True)
+class NewResponses:
+    """Of a family. The variance is the family's, with its dispersion, plus that of the mean."""
+
+    family: Family
+    mean: Floats
+    variance: Floats
+    df: float
+    why_not: str  # why there are no intervals, if there are none
+
+    @classmethod
+    def of(cls, record: Record, mean: Floats, se_mean: Floats, precisions: Floats) -> NewResponses:
+        family = record.design.family
+        assert family is not None
+        dispersion = 1.0 if family.is_binomial else record.scale
+        variance = dispersion * family.model.variance(mean) / precisions + se_mean**2
+        why_not = _why_no_interval(record, family, precisions)
+        return cls(family, mean, variance * (np.nan if why_not else 1), _df(record), why_not)
+
+    def interval(self, alpha: float) -> Floats:
+        """(rows, 2). The tails are those of a t quantile, since the dispersion is estimated."""
+        from scipy.special import ndtr, stdtrit
+
+        check_share("alpha", alpha)
+        if self.why_not:
+            raise RidgeError(
+                f"There is no interval for a new observation. {self.why_not} conf_int() gives "
+                "the interval for its mean."
+            )
+        tail, each = (
+            ndtr(stdtrit(self.df, alpha / 2)),
+            matching(self.family, self.mean, self.variance),
+        )
+        return np.column_stack([each.ppf(tail), each.isf(tail)])
+
+
+def _why_no_interval(record: Record, family: Family, precisions: Floats) -> str:
+    if family.is_binomial:
+        return "A trial is an event or not, and its probability says all that is known of it."
+    if family.name not in ("Poisson", "Gamma"):
+        return f"The Poisson and gamma families have one, and the {family.name} family does not."
+    if family.name == "Poisson":
+        assert record.goodness is not None
+        if record.data.weighted or (precisions != 1).any() or not record.goodness.whole:
+            return "It needs whole counts with no weights: give an exposure as an offset."
+    return ""
+
+
 def follows_errors(record: Record, errors: object) -> bool:
     """Whether `errors` asks for the observed errors, in so many words or by default."""
     check_choice("errors", errors, (None, "observed", "normal"))
+    if record.design.family is not None:
+        if errors is not None:
+            raise RidgeError("errors= is for least squares. A family has its own: leave it out.")
+        return False
     known = not isinstance(record.rows, SavedTraining) or record.rows.spread is not None
     if errors == "observed" and not known:
         raise RidgeError(

@@ -39,7 +39,8 @@ def summarise(record: Record, alpha: float, max_rows: int | None) -> Summary:
 
 def method_name(record: Record) -> str:
     learnt = ", individual" * record.individual + ", blocks" * bool(record.fit.penalty.blocks)
-    return record.selection.method + learnt
+    method = record.selection.method
+    return (hypotheses.fit_name(record) if method == "OLS" else method) + learnt
 
 
 def msep_label(record: Record) -> str:
@@ -61,6 +62,11 @@ def _facts(record: Record) -> TextTable:
         "Df Residuals": f"{fit.df_resid:,.2f}",
         "Covariance Type": record.ols_covariance.name,
     }
+    if (family := record.design.family) is not None:
+        own = {"Family": family.name, "Link": family.link_name}
+        own |= {"Event": str(family.labels[1])} if family.labels else {}
+        facts = list(left.items())
+        return TextTable.of_facts(dict([*facts[:2], *own.items(), *facts[2:]]), _of_family(record))
     right = {
         "Ridge parameter k": number(fit.k),
         "R-squared"
@@ -72,16 +78,48 @@ def _facts(record: Record) -> TextTable:
         right["Durbin-Watson"] = f"{record.rows.durbin_watson:.3f}"
     if record.why_unassessed is None:
         assessed = record.assessed
-        ks = np.sort(assessed.ks, axis=None)
         right[msep_label(record)] = number(assessed.msep, 3)
         right["Root MSEP"] = number(estimates.rmsep(record))
-        right["Splits"] = assessed.splits
-        quartiles = (ks[-(-share * len(ks) // 4) - 1] for share in (1, 2, 3))
-        right["k_i quartiles"] = ", ".join(number(quartile, 2) for quartile in quartiles)
+        right |= _of_splits(record)
     if selection.mse is not None:
         mse = selection.mse / estimates.mean_weight(record)
         right[f"{selection.method} estimate of MSE"] = number(mse)
     return TextTable.of_facts(left, right)
+
+
+def _of_splits(record: Record) -> dict[str, str]:
+    ks = np.sort(record.assessed.ks, axis=None)
+    quartiles = (ks[-(-share * len(ks) // 4) - 1] for share in (1, 2, 3))
+    return {
+        "Splits": record.assessed.splits,
+        "k_i quartiles": ", ".join(number(quartile, 2) for quartile in quartiles),
+    }
+
+
+def _of_family(record: Record) -> dict[str, str]:
+    fit, family = record.fit, record.design.family
+    assert family is not None
+    facts = {
+        "Ridge parameter k": number(fit.k),
+        "Deviance": number(fit.deviance),
+        "Null deviance": number(estimates.null_deviance(record)),
+        "Deviance explained": f"{estimates.rsquared(record):.3f}",
+        "Dispersion": "1 (fixed)" if family.is_binomial else number(record.scale),
+    }
+    if not np.isnan(record.rows.durbin_watson):
+        facts["Durbin-Watson"] = f"{record.rows.durbin_watson:.3f}"
+    if record.why_unassessed is not None or (scores := record.scores) is None:
+        return facts
+    facts["Left-out deviance per row"] = number(scores.deviance)
+    facts["Left-out deviance / null's"] = number(record.assessed.msep, 3)
+    if family.is_binomial:
+        facts["Left-out Brier score"] = number(scores.brier, 3)
+        facts["Left-out AUC"] = f"{scores.auc:.3f}"
+        slope = "none" if np.isnan(scores.slope) else number(scores.slope, 3)
+        facts["Left-out calibration slope"] = slope
+    else:
+        facts["Root MSEP"] = number(scores.rmse)
+    return facts | _of_splits(record)
 
 
 def _blocks(record: Record) -> TextTable:
@@ -125,6 +163,7 @@ def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable,
     free, untested = np.isin(shown, hypotheses.unpenalized(record)), np.isnan(tests.pvalues)
     notes = [f"Ridge std errs {kind_of_errors(record)}."]
     first, blank = len(columns), np.zeros(len(shown), bool)
+    p_label = "P>|z|" if np.isinf(tests.df).all() else "P>|t|"
     if untested.all():
         title, header = "Credible interval", header + bounds
         columns += list(estimates.interval(*ridge, record.covariance.df, alpha).T)
@@ -135,8 +174,9 @@ def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable,
                 "An unpenalized term's interval does not hold if penalized columns confound it."
             )
     else:
-        title = "OLS (k = 0)" if tests.source == "OLS" else tests.source
-        header += ["coef", "P>|t|", *bounds]
+        title = "Unpenalised" if design.family else "OLS"
+        title = f"{title} (k = 0)" if tests.source == "OLS" else tests.source
+        header += ["coef", p_label, *bounds]
         columns += [tests.estimates, tests.pvalues, *tests.interval(alpha).T]
         blank = untested & ~free & (tests.source == "Debiased")
         notes += _test_notes(record, tests, shown)
@@ -147,7 +187,7 @@ def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable,
             notes.append(
                 "t_test() gives any one coefficient a debiased test, from the training rows."
             )
-    p_at = header.index("P>|t|") - 1 if "P>|t|" in header else None
+    p_at = header.index(p_label) - 1 if p_label in header else None
     cells = [
         [f"{value:.3f}" if at == p_at else number(value) for value in column.tolist()]
         for at, column in enumerate(columns)
@@ -163,7 +203,8 @@ def kind_of_errors(record: Record) -> str:
     """What the ridge standard errors do, as the rest of a sentence."""
     fit, data = record.fit, record.data
     if record.covariance.factor.prior is None:  # as in every file of formats 1 and 2
-        origin = "mgcv's, for a given k and" if fit.k else "OLS's, for"
+        at_zero = "the unpenalised fit's, for" if fit.reweighted else "OLS's, for"
+        origin = "mgcv's, for a given k and" if fit.k else at_zero
         return f"are {origin} independent rows"
     aims = ["noise", "bias"] if fit.k else ["noise"]
     if data.n_groups or data.n_times:
@@ -182,7 +223,10 @@ def _k_was_given(record: Record) -> bool:
 def _test_notes(record: Record, tests: hypotheses.Tests, shown: Ints) -> Iterator[str]:
     if tests.source != "Debiased":
         which = "Tests" if tests.source == "OLS" else "The other tests"
-        of_ols = [f"{which} and confidence intervals are those of OLS, {_kind_of_tests(record)}."]
+        name = "the unpenalised fit" if record.design.family else "OLS"
+        of_ols = [
+            f"{which} and confidence intervals are those of {name}, {_kind_of_tests(record)}."
+        ]
         of_ols += [hypotheses.why_untestable(record)] * bool(np.isnan(tests.pvalues).any())
     else:
         of_ols = []
@@ -201,6 +245,8 @@ def _kind_of_tests(record: Record) -> str:
     ols = record.ols_covariance
     if isinstance(ols, Sandwich):
         return ols.phrase.format(df=ols.df, lags=ols.lags, unit=ols.unit)
+    if (family := record.design.family) is not None:
+        return "for independent rows" + " with the estimated dispersion" * (not family.is_binomial)
     return "for independent rows with equal variances"
 
 
@@ -236,13 +282,24 @@ def model_notes(records: Sequence[Record], n_responses: int = 1) -> Iterator[str
         missing = "with missing values" + " in any response or predictor" * (data.n_responses > 1)
         causes = {missing: data.incomplete, "with weight 0": data.weightless}
         yield f"Rows dropped: {', '.join(f'{n:,} {why}' for why, n in causes.items() if n)}."
-    if data.weighted:
+    if data.weighted and record.design.family and record.design.family.is_binomial:
+        yield "The weights count as numbers of trials."
+    elif data.weighted and record.design.family:
+        yield "The dispersion is that of a row with the weight 1."
+    elif data.weighted:
         yield "Errors are those of a row of average weight."
 
 
 def _notes(record: Record) -> Iterator[str]:
     fit, data = record.fit, record.data
-    if record.design.offsets:
+    if (family := record.design.family) is not None:
+        yield f"Coefficients are on the scale of the {family.link_name.lower()} link."
+    if record.rows.two_valued:
+        yield (
+            "The response has only two values, and least squares can predict beyond them. For "
+            "probabilities, build the model with family='binomial'."
+        )
+    if record.design.offsets and family is None:
         yield "R-squared and var(y) are of the response less its offset."
     if record.individual or fit.penalty.blocks:
         yield "The penalties were learnt from y, and the MSEP allows for that."
@@ -250,7 +307,8 @@ def _notes(record: Record) -> Iterator[str]:
         errors = "" if record.covariance.factor.prior else ", and the others have no error"
         yield f"k is infinite: the fit is the unpenalized terms alone{errors}."
     elif fit.k and math.isclose(fit.df_resid, LEAST_DF) and not _k_was_given(record):
-        yield "OLS would nearly interpolate. The search for k stopped at 2 residual df."
+        name = "The unpenalised fit" if family else "OLS"
+        yield f"{name} would nearly interpolate. The search for k stopped at 2 residual df."
     if fit.copies:
         yield (
             f"{fit.copies:,} rows are copies of others, or nearly so, with the same response. Each "

@@ -18,10 +18,9 @@ from ridgeformula.errors import RidgeError, as_penalty
 from ridgeformula.inference import extent
 from ridgeformula.inference.predictor import Predictor, spread_out
 from ridgeformula.record import Record, Training
-from ridgeformula.results import new_rows, response
+from ridgeformula.results import new_rows, paths, response
 from ridgeformula.results.estimates import interval, mean_weight
 from ridgeformula.results.unseen import averaged, predictor_of, unseen_variances
-from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.sources.from_arrays import new_frame
 
 
@@ -34,25 +33,25 @@ class Prediction:
     predicted_mean : ndarray
     se_mean : ndarray
         The posterior standard error of the mean.
-        With ``scale="response"`` it is by the delta method, and the interval is not symmetric.
+        With a family or ``scale="response"`` it is by the delta method, and the interval is not symmetric.
     """
 
     predicted_mean: Floats
     se_mean: Floats
     df: float
     row_labels: pd.Index
-    _find_errors: Callable[[], new_rows.NewErrors]
+    _find_errors: Callable[[], new_rows.NewErrors | new_rows.NewResponses]
     _find_outside: Callable[[], Bools | None]
-    _transformed: tuple[Prediction, response.BackTransform] | None = None  # on the formula's scale
+    _transformed: tuple[Prediction, response.BackTransform | response.InverseLink] | None = None
 
     @cached_property
-    def _errors(self) -> new_rows.NewErrors:
+    def _errors(self) -> new_rows.NewErrors | new_rows.NewResponses:
         return self._find_errors()
 
     @cached_property
     def se_obs(self) -> Floats:
         """`se_mean` for a new observation. With ``errors="observed"`` its interval is skewed."""
-        if self._transformed is None:
+        if self._transformed is None or isinstance(self._errors, new_rows.NewResponses):
             return np.sqrt(self._errors.variance)
         linear, back = self._transformed
         return back.slope(linear.predicted_mean) * linear.se_obs
@@ -79,22 +78,35 @@ class Prediction:
         return self.se_mean
 
     def conf_int(self, obs: bool = False, alpha: float = 0.05) -> Floats:
-        """Intervals for the mean, or with ``obs=True`` for a new observation."""
-        if self._transformed is None and obs:
+        """Intervals for the mean, or with ``obs=True`` for a new observation.
+
+        Raises
+        ------
+        RidgeError
+            If a new observation has no interval, as for a binary response. It says why.
+        """
+        if obs and isinstance(self._errors, new_rows.NewResponses):
+            return self._errors.interval(alpha)
+        if self._transformed is not None:
+            linear, back = self._transformed
+            if obs and isinstance(back, response.BackTransform):
+                return np.sort(back.transform.inverse(linear.conf_int(True, alpha)))
+            return back.of_ends(linear.conf_int(False, alpha))
+        if obs and isinstance(self._errors, new_rows.NewErrors):
             return self.predicted_mean[:, None] + self._errors.ends(alpha)
-        if self._transformed is None:
-            return interval(self.predicted_mean, self.se_mean, self.df, alpha)
-        linear, back = self._transformed
-        ends = linear.conf_int(obs, alpha)
-        return np.sort(back.transform.inverse(ends) if obs else back(ends))
+        return interval(self.predicted_mean, self.se_mean, self.df, alpha)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """The mean, its standard error, both intervals, and `outside`."""
+        """The mean, its standard error, both intervals, and `outside`.
+
+        Where a new observation has no interval, its ends are NaN.
+        """
+        lacking = isinstance(self._errors, new_rows.NewResponses) and self._errors.why_not
         values = (
             self.predicted_mean,
             self.se_mean,
             self.conf_int(False, alpha),
-            self.conf_int(True, alpha),
+            np.full((len(self.row_labels), 2), np.nan) if lacking else self.conf_int(True, alpha),
         )
         names = [
             "mean",
@@ -121,7 +133,7 @@ def either(new: Any, exog: Any) -> Any:
 
 
 def predict(record: Record, new: Any, k: float | None, unknown: str | None, scale: str) -> Any:
-    fit = record.fit if k is None else LeastSquares.of(record.fit).at(as_penalty("k", k))
+    fit = record.fit if k is None else paths.fit_at(record, as_penalty("k", k))
     predictor = predictor_of(record, fit, averaged(record, unknown))
     predictor = replace(predictor, back_transforms=[response.back_transform(record, scale, fit)])
     return record.training.sample.tables.per_row(predictor.means) if new is None else predictor(new)
@@ -148,11 +160,18 @@ def with_intervals(
     of_mean, precisions = spread_out(of_mean, table), _precisions(record, weights, frame)
     df = min(covariance.df, new_rows.tested_df(record) or np.inf)
     means = spread_out(predictor.means(table), table)
+    of_rows: Callable[[], new_rows.NewErrors | new_rows.NewResponses]
     of_rows = partial(new_rows.normal, record, of_mean, precisions)
     if follows:
         offsets = spread_out(offset(record.design, table), table) if len(table) else 0.0
         centred = means - offsets - record.fit.baseline
         of_rows = partial(new_rows.observed, record, of_mean, precisions, centred)
+    if (family := record.design.family) is not None:
+        se_mean = np.abs(family.slope(means)) * np.sqrt(of_mean)
+        of_rows = partial(new_rows.NewResponses.of, record, family.mean(means), se_mean, precisions)
+        if way is None:
+            why_not = "A response has no value on the scale of the link."
+            of_rows = partial(new_rows.NewResponses, family, means, means * np.nan, df, why_not)
     outside = partial(_outside, record, predictor, table)
     linear = Prediction(means, np.sqrt(of_mean), df, frame.index, of_rows, outside)
     if way is None:
@@ -164,7 +183,8 @@ def with_intervals(
 def _measures(record: Record, rows: Floats | Sparse) -> Floats:
     """Each row's leverage, and its squared distance from the training mean."""
     fit = record.fit
-    leverages = fit.factor.variance(rows) / fit.factor.inflation
+    factor = record.rows.geometry or fit.factor
+    leverages = factor.variance(rows) / factor.inflation
     distances = extent.distances(record.data.moments, fit.penalty, rows)
     if (constant := np.flatnonzero(fit.penalty.scale[1:] == 0) + 1).size:
         # The data say nothing of another value in a column that had only one.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -15,11 +15,12 @@ from ridgeformula import storage
 from ridgeformula.conversion import Package, units_per_k
 from ridgeformula.core.arrays import Floats
 from ridgeformula.errors import RidgeError, check_choice
-from ridgeformula.inference.predictor import Predictor
+from ridgeformula.inference import goodness
 from ridgeformula.record import Record
 from ridgeformula.results import choice, components, effects, estimates, hypotheses, prediction
 from ridgeformula.results.influence import Influence
 from ridgeformula.results.names import ModelNames
+from ridgeformula.results.response import Scale
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,6 +39,9 @@ class RidgeResults:
     come from OLS on the same design, or are debiased where it has none.
     `k`, `msep` and `k_distribution` describe the choice of the
     penalty. Series and frames are copies: editing one changes nothing here.
+
+    With a family, the coefficients are on the scale of the link and the predictions are means.
+    The unpenalised fit then takes the place of OLS, and the deviance that of the sum of squares.
 
     Attributes
     ----------
@@ -93,7 +97,8 @@ class RidgeResults:
     def standardized_params(self) -> pd.Series:
         """The change in y for one standard deviation of each column.
 
-        The intercept is that of centred columns: the mean of y.
+        The intercept is that of centred columns: the mean of y. With a family, both are on the
+        scale of the link, and the intercept is the linear predictor of the mean row.
         """
         return self._labelled(estimates.standardized_params(self._record))
 
@@ -141,6 +146,8 @@ class RidgeResults:
     def vif(self) -> pd.Series:
         """Ridge variance inflation factors: the usual ones at k = 0, and falling as k grows.
 
+        With a family they are under the working weights of the fit.
+
         Examples
         --------
         >>> round(float(model.fit(k=0).vif["hc"]), 1), round(float(model.fit(k=5).vif["hc"]), 1)
@@ -156,6 +163,7 @@ class RidgeResults:
         at: ArrayLike | Mapping[str, ArrayLike] | None = None,
         by: str | None = None,
         alpha: float = 0.05,
+        scale: Scale = "formula",
     ) -> pd.DataFrame:
         """What one predictor does to the response, through all the terms that use it.
 
@@ -176,17 +184,20 @@ class RidgeResults:
             is set to the ends of its range.
         alpha : float
             One minus the level of the credible intervals.
+        scale : {"formula", "response", "link"}
+            That of the predictions, as for `predict`. Those of a family are probabilities or
+            rates, and their mean has its error by the delta method.
 
         Returns
         -------
         DataFrame
-            `effect`, `std_err`, `lower` and `upper`, on the response's scale in the formula. The
-            index holds the values, under those of `by`.
+            `effect`, `std_err`, `lower` and `upper`. The index holds the values, under those of `by`.
 
         Raises
         ------
         RidgeError
-            If the results were loaded and the average needs the rows, as for ``I(u * v)``.
+            If the results were loaded and the average needs the rows, as for ``I(u * v)`` or on
+            any scale but that of the linear predictor.
 
         See Also
         --------
@@ -200,10 +211,12 @@ class RidgeResults:
         40    944.9
         Name: effect, dtype: float64
         """
-        return effects.effects(self._record, term, at, by, alpha)
+        return effects.effects(self._record, term, at, by, alpha, scale)
 
     def contrast(self, expressions: Hypotheses, alpha: float = 0.05) -> pd.DataFrame:
         """Linear combinations of `params`, with credible intervals. It works with p > n.
+
+        With a family they are on the scale of the link, as log odds ratios are.
 
         Parameters
         ----------
@@ -279,7 +292,8 @@ class RidgeResults:
         another it is what the block adds to var(y). `share` divides by their sum, with the residual
         variance taken at the mean weight and not at 1. They are estimates of the variances under
         ``fit("reml")``; PrK's k is chosen to predict. A factor's block that is no random
-        intercept, as under ``standardize=False``, is an error.
+        intercept, as under ``standardize=False``, is an error. With a family, all are on the scale
+        of the link, and the residual variance is the dispersion over the mean working weight.
 
         Examples
         --------
@@ -309,6 +323,8 @@ class RidgeResults:
         the PrK bootstrap, and is at least the error observed on the same splits; or it comes from
         folds that you gave. With `time`, it is over the error of forecasting the past mean.
 
+        With a family, it is the deviance of the rows left out, over the null model's on them.
+
         See Also
         --------
         rmsep, rsquared_pred, msep_curve
@@ -322,8 +338,39 @@ class RidgeResults:
 
     @property
     def rmsep(self) -> float:
-        """The root of `msep`, in the units of y. With weights, for a row of average weight."""
+        """The root of `msep`, in the units of y. With weights, for a row of average weight.
+
+        With a family, it is the root mean square of y less its predicted mean, over the rows left
+        out.
+        """
         return estimates.rmsep(self._record)
+
+    @property
+    def deviance_pred(self) -> float:
+        """The mean deviance of a row that was left out, to set beside ``deviance / nobs``."""
+        return estimates.left_out_deviance(self._record)
+
+    @property
+    def brier_score(self) -> float:
+        """For a binary response, the mean squared error of the probabilities of rows left out."""
+        return estimates.binary_scores(self._record, "brier_score").brier
+
+    @property
+    def auc(self) -> float:
+        """For a binary response, the area under the ROC curve of the rows left out.
+
+        Leaving out an event lowers the intercept. That shift is taken out before ranking.
+        """
+        return estimates.binary_scores(self._record, "auc").auc
+
+    @property
+    def calibration_slope(self) -> float:
+        """For a binary response, the logistic slope of y on the logits of the rows left out.
+
+        Below 1 the predictions are too bold, and above 1 too timid. It is NaN if they are all the
+        same, or separate the events.
+        """
+        return estimates.binary_scores(self._record, "calibration_slope").slope
 
     @property
     def rsquared_pred(self) -> float:
@@ -350,6 +397,14 @@ class RidgeResults:
     # How well it fits
 
     @property
+    def family(self) -> Any:
+        """statsmodels' family object, with its `link`. It is Gaussian for least squares."""
+        from statsmodels.genmod.families import Gaussian
+
+        family = self._record.design.family
+        return Gaussian() if family is None else family.model
+
+    @property
     def nobs(self) -> int:
         """The number of rows used."""
         return self._record.fit.nobs
@@ -372,7 +427,18 @@ class RidgeResults:
     @property
     def ssr(self) -> float:
         """The weighted sum of squared residuals."""
+        figures = self._record.goodness
+        return self.deviance if figures is None else figures.ssr
+
+    @property
+    def deviance(self) -> float:
+        """The family's deviance at `params`. For least squares it is `ssr`."""
         return self._record.fit.deviance
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance of an intercept and any offset, which `rsquared` compares with."""
+        return estimates.null_deviance(self._record)
 
     @property
     def scale(self) -> float:
@@ -380,12 +446,17 @@ class RidgeResults:
 
         Individual penalties are learnt from y, which makes that too small, while the common
         fit's holds the bias that they remove. With them it is raised halfway to the common fit's.
+
+        With a family it is the dispersion: 1 for the binomial, else Pearson's over `df_resid`.
         """
         return self._record.scale
 
     @property
     def rsquared(self) -> float:
-        """R-squared on the training rows; uncentred if the columns span no constant."""
+        """R-squared on the training rows; uncentred if the columns span no constant.
+
+        With a family, the share of the deviance explained: ``1 - deviance / null_deviance``.
+        """
         return estimates.rsquared(self._record)
 
     @property
@@ -395,7 +466,10 @@ class RidgeResults:
 
     @property
     def llf(self) -> float:
-        """The Gaussian log likelihood at `params`."""
+        """The log likelihood at `params`, as in statsmodels' OLS or GLM.
+
+        Binomial weights are trials. Poisson's takes no account of the dispersion.
+        """
         return estimates.log_likelihood(self._record)
 
     @property
@@ -413,6 +487,7 @@ class RidgeResults:
         """Near 2 if neighbouring residuals are uncorrelated, and lower if they are alike.
 
         Neighbours are in the order of the rows or, if the model has `time`, of time within groups.
+        With a family, the residuals are Pearson's.
         """
         return self._record.rows.durbin_watson
 
@@ -426,14 +501,28 @@ class RidgeResults:
         """The response less `fittedvalues`, unweighted."""
         return self._resid.copy()
 
+    @property
+    def resid_pearson(self) -> pd.Series:
+        """`resid` over the root of the family's variance, times that of the weight."""
+        return self._residuals("pearson")
+
+    @property
+    def resid_deviance(self) -> pd.Series:
+        """The signed root of each row's part of `deviance`."""
+        return self._residuals("deviance")
+
     @cached_property
     def _fitted(self) -> pd.Series:
         return self.predict()
 
     @cached_property
     def _resid(self) -> pd.Series:
-        predictor = Predictor.of(self._record.design, self._record.fit)
-        return self._record.training.sample.tables.per_row(predictor.residuals)
+        return self._residuals("response")
+
+    def _residuals(self, kind: goodness.Residual) -> pd.Series:
+        record = self._record
+        each = partial(goodness.residuals, record.design, record.fit, kind)
+        return record.training.sample.tables.per_row(each)
 
     def get_influence(self) -> Influence:
         """Leverage, studentised and leave-one-out residuals, and Cook's distance.
@@ -530,6 +619,8 @@ class RidgeResults:
     def wald_test_terms(self) -> WaldTestResults:
         """An F test of each term, such as all levels of a factor, on the OLS fit.
 
+        Where the dispersion is known, as for a binary response, the tests are chi-squared.
+
         Returns
         -------
         statsmodels.stats.contrast.WaldTestResults
@@ -549,10 +640,10 @@ class RidgeResults:
         *,
         k: float | None = None,
         unknown: Literal["average", "raise"] | None = None,
-        scale: Literal["formula", "response"] = "formula",
+        scale: Scale = "formula",
         exog: TableLike | None = None,
     ) -> pd.Series:
-        """Predict the response, by default on its scale in the formula.
+        """Predict the response, by default on its scale in the formula. A family gives its mean.
 
         Parameters
         ----------
@@ -560,13 +651,14 @@ class RidgeResults:
             Columns are matched by name. One row may be a dict or a Series. A row with a missing
             value gives NaN. A Dask DataFrame gives a lazy Series. By default, the rows used.
         k : float, optional
-            Predict at another penalty.
+            Predict at another penalty. A family is fitted again for it, from the training rows.
         unknown : {"average", "raise"}, optional
             "average" gives an unseen level of a penalised factor the mean level effect. By
             default it is an error, except in the model's `groups` column.
-        scale : {"formula", "response"}
+        scale : {"formula", "response", "link"}
             For ``log(y)``, ``sqrt(y)`` and their kin, "response" gives the mean of y by Duan's
             smearing. It is larger than the inverse of the prediction, which is nearer the median.
+            "link" gives the linear predictor, with any offset.
         exog : table, optional
             statsmodels' name for `new`.
 
@@ -597,7 +689,7 @@ class RidgeResults:
         *,
         weights: str | ArrayLike | None = None,
         unknown: Literal["average", "raise"] | None = None,
-        scale: Literal["formula", "response"] = "formula",
+        scale: Scale = "formula",
         errors: Literal["observed", "normal"] | None = None,
         exog: TableLike | None = None,
     ) -> prediction.Prediction:
@@ -605,6 +697,9 @@ class RidgeResults:
 
         With groups, time or given folds, the interval for a new observation is on average at least
         as wide as `rmsep` implies.
+
+        With a family, the interval for the mean goes through the link. A new observation has one
+        if it is an unweighted count or a gamma response, and otherwise has NaN.
 
         Parameters
         ----------
@@ -615,13 +710,13 @@ class RidgeResults:
             of weights if `new` has it, and are otherwise the mean of the training weights.
         unknown : {"average", "raise"}, optional
             As for `predict`. An unseen level adds the variance of the levels to the intervals.
-        scale : {"formula", "response"}
+        scale : {"formula", "response", "link"}
             As for `predict`. The ends of the intervals are transformed too.
         errors : {"observed", "normal"}, optional
             With "observed", the interval for a new observation follows the left-out errors: their
             size at its prediction, and their skew and tails. With "normal" it is the t interval
             for errors of one variance. The default is "observed", but "normal" at k = 0 and for
-            files of formats 1 and 2.
+            files of formats 1 and 2. A family takes neither.
 
         Returns
         -------
@@ -704,6 +799,7 @@ class RidgeResults:
         *,
         at: ArrayLike | Mapping[str, ArrayLike] | None = None,
         alpha: float = 0.05,
+        scale: Scale = "formula",
         ax: Axes | None = None,
     ) -> Axes:
         """`effects` as a curve with a band, or as a factor's levels from highest to lowest.
@@ -717,7 +813,7 @@ class RidgeResults:
         """
         from ridgeformula.results import figures
 
-        return figures.effect(self._record, ax, term, at, by, alpha)
+        return figures.effect(self._record, ax, term, at, by, alpha, scale)
 
     def plot_coefficients(
         self,
@@ -755,6 +851,9 @@ class RidgeResults:
         The last panel is in row order, or in time order if the model has `time`. A new figure has
         it below the four Axes that are returned. `ax` takes four Axes, or five to include it.
 
+        A family shows quantile residuals, which are standard normal under the model. Those of
+        counts and of 0 and 1 are randomised, with a fixed seed.
+
         Examples
         --------
         >>> results.plot_diagnostics().shape
@@ -763,6 +862,19 @@ class RidgeResults:
         from ridgeformula.results import figures
 
         return figures.residuals(self._record, ax)
+
+    def plot_calibration(self, ax: Axes | None = None) -> Axes:
+        """For a family, observed against predicted means, in up to ten bins of rows left out.
+
+        Examples
+        --------
+        >>> binary = RidgePrK(1.0 * (data["mort"] > 940), data[["prec", "so2"]], family="binomial")
+        >>> binary.fit().plot_calibration().get_ylabel()
+        'Observed P(mort)'
+        """
+        from ridgeformula.results import figures
+
+        return figures.calibration(self._record, ax)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit to one file, with no training rows and no pickle. `load` opens it.
@@ -780,6 +892,8 @@ class RidgeResults:
     def __repr__(self) -> str:
         names = self.model._design.response_names
         title = self.model._title if len(names) == 1 else self._record.design.response_name
+        if family := self._record.design.family:
+            title = f"{title}; {family.name}"
         return (
             f"<RidgeResults: {title}; {self._record.selection.method}, "
             f"k={self.k:.4g}, edf={self.edf:.1f}, R2={self.rsquared:.3f}>"

@@ -111,7 +111,7 @@ class MultiResults(Mapping[str, RidgeResults]):
         new: TableLike | None = None,
         *,
         unknown: Literal["average", "raise"] | None = None,
-        scale: Literal["formula", "response"] = "formula",
+        scale: Literal["formula", "response", "link"] = "formula",
         exog: TableLike | None = None,
     ) -> pd.DataFrame:
         """Predict every response. The arguments are those of `RidgeResults.predict`.
@@ -129,7 +129,7 @@ class MultiResults(Mapping[str, RidgeResults]):
             each = {name: self[name].predict(new, unknown=unknown, scale=scale) for name in self}
             name = next(iter(each))
             return each.pop(name).to_frame(name).assign(**each)
-        records = [first] if scale == "formula" else self._records
+        records = [first] if scale in ("formula", "link") else self._records
         backs = [back_transform(record, scale) for record in records]
         predictor = Predictor(self.model._design, coefficients, origin, baselines, unseen, backs)
         if new is not None:

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     AnyFit: TypeAlias = RidgeResults | MultiResults | RegressionResults
 
 _LONGEST_CELL = 24  # a longer name of a fit or a response goes in a note
+_FACTS = (
+    *("Response", "Family", "Link", "Method", "k", "Effective df", "Observations", "R-squared"),
+    *("Deviance explained", "Root MSEP", "Left-out deviance per row", "Left-out AUC"),
+)
 
 
 class _Column(NamedTuple):
@@ -44,7 +48,8 @@ def summary_table(
     Parameters
     ----------
     fits : list, mapping or MultiResults
-        Results of this package, or statsmodels' OLS and WLS results. A mapping names the columns.
+        Results of this package, or statsmodels' OLS, WLS and GLM results. A mapping names the
+        columns.
     digits : int
         The significant digits of coefficients, errors, k and the root MSEP.
     terms : str or list of str, optional
@@ -94,7 +99,7 @@ def summary_table(
     responses = list(dict.fromkeys(column.facts["Response"] for column in columns))
     short = {name: cell(name, f"y{at}") for at, name in enumerate(responses, 1)}
     footer = []
-    for label in max((column.facts for column in columns), key=len):
+    for label in (each for each in _FACTS if any(each in column.facts for column in columns)):
         values = [column.facts.get(label, "") for column in columns]
         footer.append([label, *(short[v] if label == "Response" else cell(v) for v in values)])
     kinds: dict[str, list[str]] = {}
@@ -147,23 +152,36 @@ def _column(fit: Any) -> _Column:
         "k": fit.k,
         "Effective df": f"{fit.edf:,.1f}",
         "Observations": f"{fit.nobs:,}",
-        "R-squared": f"{fit.rsquared:.3f}",
         "Root MSEP": np.nan if record.why_unassessed else fit.rmsep,
     }
+    family = record.design.family
+    facts |= _explained(family and family.model, fit.rsquared)
+    if family is not None and record.why_unassessed is None:
+        facts["Left-out deviance per row"] = fit.deviance_pred
+        facts |= {"Left-out AUC": f"{fit.auc:.3f}"} if family.is_binomial else {}
     if fit.k:
         kind = f"ridge standard errors (which {kind_of_errors(record)})"
         return _Column(fit.params, fit.bse, _terms(fit), facts, kind)
     errors = pd.Series(hypotheses.ols_table(record)[1], record.design.names)
-    return _Column(fit.params, errors, _terms(fit), facts, _ols_errors(fit.cov_type))
+    return _Column(fit.params, errors, _terms(fit), facts, _ols_errors(fit.cov_type, family))
+
+
+def _explained(family: Any, share: float) -> dict[str, str | float]:
+    """`family` is statsmodels', or None for least squares."""
+    if family is None:
+        return {"R-squared": f"{share:.3f}"}
+    names = {"Family": type(family).__name__, "Link": type(family.link).__name__}
+    return {**names, "Deviance explained": f"{share:.3f}"}
 
 
 def _statsmodels_column(fit: Any) -> _Column:
+    from statsmodels.genmod.generalized_linear_model import GLMResults
     from statsmodels.regression.linear_model import RegressionResults
 
-    if not isinstance(getattr(fit, "_results", fit), RegressionResults):
+    if not isinstance(getattr(fit, "_results", fit), RegressionResults | GLMResults):
         raise RidgeError(
-            f"summary_table takes the results of fit(), ours or those of statsmodels' OLS, not "
-            f"{type(fit).__name__}."
+            f"summary_table takes the results of fit(), ours or those of statsmodels' OLS and "
+            f"GLM, not {type(fit).__name__}."
         )
     names = list(map(str, fit.model.exog_names))
     facts: dict[str, str | float] = {
@@ -171,14 +189,16 @@ def _statsmodels_column(fit: Any) -> _Column:
         "Method": type(fit.model).__name__,
         "Effective df": f"{fit.nobs - fit.df_resid:,.1f}",
         "Observations": f"{fit.nobs:,.0f}",
-        "R-squared": f"{fit.rsquared:.3f}",
     }
+    family = getattr(fit, "family", None)
+    facts |= _explained(family, 1 - fit.deviance / fit.null_deviance if family else fit.rsquared)
     params, errors = (pd.Series(np.asarray(values), names) for values in (fit.params, fit.bse))
-    return _Column(params, errors, {}, facts, _ols_errors(fit.cov_type))
+    return _Column(params, errors, {}, facts, _ols_errors(fit.cov_type, family))
 
 
-def _ols_errors(cov_type: str) -> str:
-    return "OLS standard errors" + f" ({cov_type})" * (cov_type != "nonrobust")
+def _ols_errors(cov_type: str, family: object) -> str:
+    name = "OLS" if family is None else "unpenalised"
+    return f"{name} standard errors" + f" ({cov_type})" * (cov_type != "nonrobust")
 
 
 def _rows(columns: list[_Column], terms: str | Iterable[str] | None) -> list[str]:

@@ -16,7 +16,8 @@ _UNITS = {"cluster": "group", "jackknife": "group", "HAC": "time"}
 
 def upgrade(results: Node) -> Node:
     fits = [_fit(fit, results) for fit in results["fits"]]
-    return results | {"sample": results["sample"] | {"limits": None}, "fits": fits}
+    design, sample = results["design"] | {"family": None}, results["sample"] | {"limits": None}
+    return results | {"design": design, "sample": sample, "fits": fits}
 
 
 def _fit(fit: Node, results: Node) -> Node:
@@ -26,6 +27,8 @@ def _fit(fit: Node, results: Node) -> Node:
         "debiased": None,
         "assessment": fit["assessment"] | {"yardstick": 1.0},
         "spread": None,
+        "two_valued": False,
+        "family": None,
     }
 
 

@@ -25,6 +25,7 @@ from ridgeformula.resampling.curves import Curve
 from ridgeformula.selection.base import Selection
 from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.storage.debiased import read_debiased
+from ridgeformula.storage.family import read_goodness, read_scores
 from ridgeformula.storage.fields import POSITIVE, Field
 from ridgeformula.storage.spec import read_design
 from ridgeformula.storage.spread import read_spread
@@ -146,7 +147,7 @@ def _record(
         field["ridge"]["covariance"],
     )
     ols = _estimate(field["ols"]["estimate"], 0.0, nobs, shared)
-    return Record(
+    record = Record(
         design=design,
         data=replace(data, moments=moments),
         fit=fit,
@@ -167,8 +168,26 @@ def _record(
             smearing=smearing,
             extent=field["extent"].optional(_pair),
             spread=field["spread"].optional(read_spread),
+            two_valued=field["two_valued"].flag(),
         ),
     )
+    own = field["family"]
+    own.require((own.value is None) == (design.family is None), "does not suit the design")
+    return record if design.family is None else _with_family(own, record, shared)
+
+
+def _with_family(field: Field, record: Record, shared: Decompositions) -> Record:
+    assert isinstance(record.rows, SavedTraining)
+    geometry, why_not = field["geometry"], field["why_no_tests"].text()
+    penalty, axes = shared[geometry["decomposition"].integer(most=len(shared) - 1)]
+    rows = replace(
+        record.rows,
+        ols=OLSFit(replace(record.ols.fit, reweighted=not why_not), record.ols_covariance, why_not),
+        goodness=read_goodness(field["goodness"], record.design.width),
+        geometry=CovarianceFactor(penalty, axes, geometry["k"].number(0, np.inf)),
+        scores=None if record.why_unassessed else read_scores(field["scores"]),
+    )
+    return replace(record, fit=replace(record.fit, reweighted=True), rows=rows)
 
 
 def _estimate(field: Field, k: float, nobs: int, shared: Decompositions) -> Estimate:
@@ -203,7 +222,8 @@ def _covariance(
     penalty, axes = shared[field["decomposition"].integer(most=len(shared) - 1)]
     factor = replace(fit.factor, penalty=penalty, axes=axes)
     kind, rank, saturated = kinds[field["kind"].choice(kinds)], factor.rank, not fit.df_resid
-    scale, df = (field[key].number(0, nan=saturated) for key in ("error_variance", "df"))
+    scale = field["error_variance"].number(0, nan=saturated)
+    df = field["df"].number(0, np.inf, nan=saturated)
     meat, lost = (
         field[key].optional(lambda root: root.floats(rank, None))
         for key in ("meat", "lost_directions")

@@ -15,6 +15,7 @@ from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm, Variable
 from ridgeformula.formula.expression import Expression, columns_of, parse_operand
 from ridgeformula.formula.scope import Scope, is_literal, written
 from ridgeformula.formula.tokens import lex
+from ridgeformula.storage.family import describe_family, read_family
 from ridgeformula.storage.fields import Field
 from ridgeformula.storage.vetting import for_saving, for_use
 
@@ -37,6 +38,7 @@ def describe_design(design: DesignSpec) -> dict[str, Any]:
         "constants": tuple(item for item in design.scope.items() if is_literal(item[1])),
         "functions": tuple(name for name, value in design.scope.items() if not is_literal(value)),
         "array_columns": tuple(design.inputs),
+        "family": describe_family(design.family),
     }
 
 
@@ -103,6 +105,7 @@ def read_design(spec: Field, namespace: Mapping[str, object]) -> DesignSpec:
         orders=spec["category_orders"].mapping(_read_levels),
         scope=Scope(dict.fromkeys(spec["functions"].names()) | constants),
         inputs=spec["array_columns"].names(),
+        family=spec["family"].optional(read_family),
     )
     spec.require(0 < len(responses) == len(set(design.response_names)), "has no distinct responses")
     width = 1 + sum(piece.width for piece in design.pieces)

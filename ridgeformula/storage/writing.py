@@ -37,9 +37,10 @@ def describe(records: list[Record]) -> dict[str, Any]:
     records = [record.without_rows() for record in records]
     # Responses share their axes, unless each has learnt its own penalties.
     factors = {
-        id(each.factor.axes): each.factor
+        id(factor.axes): factor
         for r in records
-        for each in (r.fit, r.ols.fit, r.covariance)
+        for factor in (r.fit.factor, r.ols.fit.factor, r.covariance.factor, r.rows.geometry)
+        if factor is not None
     }
     numbers = {key: at for at, key in enumerate(factors)}
     return {
@@ -122,6 +123,21 @@ def _fit(record: Record, numbers: dict[int, int]) -> dict[str, Any]:
         "smearing": tuple(rows.smearing.items()),
         "extent": None if rows.extent is None else list(rows.extent),
         "spread": describe_spread(rows.spread),
+        "two_valued": rows.two_valued,
+        "family": _of_family(record, numbers),
+    }
+
+
+def _of_family(record: Record, numbers: dict[int, int]) -> dict[str, Any] | None:
+    goodness, geometry = record.goodness, record.rows.geometry
+    if goodness is None or geometry is None:
+        return None
+    scores = None if record.why_unassessed else record.scores
+    return {
+        "goodness": goodness._asdict(),
+        "scores": scores and scores._asdict(),
+        "geometry": {"decomposition": numbers[id(geometry.axes)], "k": geometry.k},
+        "why_no_tests": record.ols.why_not,
     }
 
 
@@ -140,7 +156,7 @@ def _estimate(fit: Estimate, covariance: Covariance, numbers: dict[int, int]) ->
             "dispersion": fit.dispersion,
             "df_dispersion": fit.df_dispersion,
             "inflation": fit.factor.inflation,
-            "least_squares": _least_squares(LeastSquares.of(fit).spectrum),
+            "least_squares": _least_squares(LeastSquares.near(fit).spectrum),
         },
         "covariance": {
             "kind": covariance.name,
