@@ -2,7 +2,8 @@
 
 Leaving out an event lowers the intercept. So with no signal, every event would rank below every
 other row, and the AUC would be 0. Whatever compares rows with each other (the AUC, the calibration
-slope and its bins) therefore takes the predictions without the intercept's shift.
+slope and its bins) therefore takes the predictions without the intercept's shift. Likewise, of
+two rows with the same predictors, the event would always rank lower. The AUC counts them as a tie.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats
+from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.core.family import Family
 from ridgeformula.resampling.family_assessment import FamilyAssessment
 from ridgeformula.resampling.likelihood import PRECISE
@@ -38,25 +39,40 @@ def scores_of(assessment: FamilyAssessment) -> Scores:
     y, eta, weights = np.vstack(held_out.rows(k, PRECISE)).T
     with np.errstate(over="ignore"):
         mse = float(np.average((y - family.mean(eta)) ** 2, weights=weights))
+    fitted = []
     if likelihood.problem.spans_constant:
-        eta = np.vstack(held_out.rows(k, PRECISE, levelled=True))[:, 1]
-    middle = np.median(eta)
-    means = family.mean(middle + (eta - middle).round(_DECIMALS))
+        _, eta, _, *fitted = np.vstack(held_out.rows(k, PRECISE, levelled=True)).T
+    means = family.mean(_rounded(eta))
     brier = auc = slope = np.nan
     if family.is_binomial:
         means = means.clip(0, 1)
         brier = mse + float(np.average(y * (1 - y), weights=weights))  # the spread within a share
-        auc, slope = _auc(y, means, weights), _slope(y, means, weights)
+        alike = _rounded(fitted[0]) if fitted else means
+        auc, slope = _auc(y, means, weights, alike), _slope(y, means, weights)
     bins = _bins(family, y, means, weights)
     return Scores(assessment.deviance, mse**0.5, brier, auc, slope, bins)
 
 
-def _auc(y: Floats, means: Floats, weights: Floats) -> float:
-    """The chance that an event has a higher prediction than a non-event. A tie counts half."""
-    codes = np.unique(means, return_inverse=True)[1]
-    events, others = np.bincount(codes, weights * y), np.bincount(codes, weights * (1 - y))
-    pairs = events.sum() * others.sum()
-    return float(events @ (others.cumsum() - others / 2) / pairs) if pairs else np.nan
+def _rounded(eta: Floats) -> Floats:
+    middle = np.median(eta)
+    return middle + (eta - middle).round(_DECIMALS)
+
+
+def _auc(y: Floats, means: Floats, weights: Floats, alike: Floats) -> float:
+    """The chance that an event has a higher prediction than a non-event. A tie counts half, as
+    does a pair of rows with the same value of `alike`."""
+    events, others = weights * y, weights * (1 - y)
+    ranks, cells = (np.unique(values, return_inverse=True)[1] for values in (means, alike))
+
+    def concordant(order: Ints) -> float:
+        codes = np.unique(order, return_inverse=True)[1]
+        below = np.bincount(codes, others)
+        return float(np.bincount(codes, events) @ (below.cumsum() - below / 2))
+
+    # These two orders differ only within the cells.
+    within = concordant(cells * len(y) + ranks) - concordant(cells)
+    pairs = float(events.sum() * others.sum())
+    return (concordant(ranks) - within) / pairs if pairs else np.nan
 
 
 def _slope(y: Floats, means: Floats, weights: Floats) -> float:

@@ -14,7 +14,7 @@ def plot(ax: Axes | None, bins: Floats, response: str, slope: float) -> Axes:
     ax, (predicted, observed, *ends) = prepare(ax, 4.8), bins.T
     start = float(predicted.min())
     ax.axline((start, start), slope=1, color=GREY, linewidth=0.8, linestyle="--", label="Perfect")
-    label = "Bins of rows, with 95% interval"
+    label = "Bins, 95% interval"
     errors = np.abs(np.array(ends) - observed)
     ax.errorbar(predicted, observed, errors, fmt="o", color=BLUE, markersize=4, label=label)
     limits = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])

@@ -70,7 +70,8 @@ class HeldOut:
         """For each split, its test rows as (y, linear predictor, weight). Single rows are one.
 
         `levelled` takes out the intercept's shift: how far leaving rows out has moved the linear
-        predictor at the mean row of the working problem.
+        predictor at the mean row of the working problem. Single rows then have a fourth column,
+        their linear predictor in the fit to all.
         """
         source = self.path.solver.problem.source
         return [source.fold(each, stacked) for each in self._predictors(k, tolerance, levelled)]
@@ -162,7 +163,8 @@ def _left_out(
     leverage = weights * factors * np.concatenate([np.zeros(0), *variances])
     known = leverage < 1 - FULL_LEVERAGE  # no k predicts the only row of an unpenalised level
     odds = (leverage - weights * factors / total) / np.where(known, 1 - leverage, 1.0)
-    return np.column_stack([y, eta - residuals * odds, weights])[known]
+    columns = [y, eta - residuals * odds, weights] + [eta] * (total < np.inf)
+    return np.column_stack(columns)[known]
 
 
 def _deviance(linear: Linear, predict: partial[Floats], batch: Batch) -> Floats:

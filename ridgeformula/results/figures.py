@@ -23,6 +23,7 @@ from ridgeformula.results import effects, estimates, hypotheses, paths, response
 from ridgeformula.results.influence import Influence
 
 _ROWS = 30  # coefficients that are listed by default
+_WIDE = 20  # a ratio of the fitted means beyond which a plain axis crowds most rows together
 
 
 def _predictors(record: Record) -> list[str]:
@@ -117,7 +118,11 @@ def residuals(record: Record, ax: Any) -> Any:
     if found is None:
         found = goodness.residuals(record.design, record.fit, "deviance", table) / record.scale**0.5
         kind = "Scaled deviance residual"
-    return diagnostics.panels(ax, fitted, found, influence, time, kind)
+    axes = diagnostics.panels(ax, fitted, found, influence, time, kind)
+    if family.link_name == "Log" and 0 < _WIDE * fitted.min() < fitted.max():
+        for over_fitted in np.ravel(axes)[[0, 2]]:
+            over_fitted.set_xscale("log")
+    return axes
 
 
 def calibration(record: Record, ax: Axes | None) -> Axes:

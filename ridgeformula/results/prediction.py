@@ -33,7 +33,8 @@ class Prediction:
     predicted_mean : ndarray
     se_mean : ndarray
         The posterior standard error of the mean.
-        With a family or ``scale="response"`` it is by the delta method, and the interval is not symmetric.
+        With a family or ``scale="response"`` it is by the delta method, and the interval is not
+        symmetric.
     """
 
     predicted_mean: Floats

@@ -191,7 +191,8 @@ class RidgeResults:
         Returns
         -------
         DataFrame
-            `effect`, `std_err`, `lower` and `upper`. The index holds the values, under those of `by`.
+            `effect`, `std_err`, `lower` and `upper`. The index holds the values, under those
+            of `by`.
 
         Raises
         ------

@@ -45,7 +45,7 @@ def _described(given: Any, known: dict[str, tuple[str, ...]], what: str) -> dict
     kind = type(given)
     if not kind.__module__.startswith("statsmodels.genmod.families"):
         raise _not_saved(what, given)
-    name = (kind.__base__ if kind.__name__.islower() else kind).__name__  # logit is an old Logit
+    name = (kind.__mro__[1] if kind.__name__.islower() else kind).__name__  # logit is an old Logit
     if name not in known:
         raise _not_saved(what, given)
     return {"name": name, "parameters": tuple((p, float(getattr(given, p))) for p in known[name])}

@@ -173,3 +173,20 @@ def test_least_squares_on_two_values_mentions_the_family(table):
     for y in "bc":
         summary = model(table, y, family="gaussian").fit(k=1).summary()
         assert ("family=" in str(summary)) == (y == "b")
+
+
+def test_rows_with_the_same_predictors_tie_in_the_auc(table):
+    from sklearn.metrics import roc_auc_score
+
+    table = table.assign(high=1.0 * (table["u"] > 0))
+    expected = roc_auc_score(table["b"], table["high"])
+    assert model(table, "b", "high").fit(k=1).auc == pytest.approx(expected)
+
+
+@each_family
+def test_the_plots_draw(table, y):
+    ours = model(table, y, "u + g").fit(k=2)
+    assert ours.plot_diagnostics()[0, 0].get_ylabel() == "Quantile residual"
+    assert ours.plot_trace().get_xlabel() == "Ridge parameter k"
+    assert ours.plot_effect("u", "g").get_xlabel() == "u"
+    plt.close("all")
