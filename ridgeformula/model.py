@@ -378,7 +378,8 @@ class RidgePrK(ModelNames):
         procedure = self._procedure(
             method=method, k=k, edf=edf, individual=individual, blocks=blocks
         )
-        tests = CovarianceChoice.of(self._problem, cov_type, maxlags, self._design.family)
+        family = self._design.family if procedure.shrinks else None  # k = 0 is statsmodels' GLM
+        tests = CovarianceChoice.of(self._problem, cov_type, maxlags, family)
         seed = as_seed(rng)
         if cov_type == "HAC" and not (self._sample.n_times or self._sample.in_memory):
             raise RidgeError(

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pandas as pd
+from coverage_parts.designs import Design, simulate
 from scipy import stats
 from scipy.special import expit
 from timing import print_header, print_row
 
-from coverage_parts.designs import Design, simulate
 from ridgeformula import RidgePrK
 
 SIGNAL = 0.7  # about the sd of the linear predictor

@@ -131,6 +131,11 @@ class Procedure:
         return replace(self, method=FixedK(self.ks[response]), ks=()) if self.ks else self
 
     @property
+    def shrinks(self) -> bool:
+        """False if the fit that was asked for is the unpenalised one."""
+        return not isinstance(self.method, FixedK) or self.method.k > 0
+
+    @property
     def learns(self) -> bool:
         """Whether any penalty depends on y."""
         given = isinstance(self.method, FixedK | FixedEDF)
