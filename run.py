@@ -13,7 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 TASKS = {
     "example": (".", ["examples/pollution.py"]),
-    "test": (".[test]", ["-m", "pytest", "-n", "2"]),
+    "test": (".[test]", ["-m", "pytest", "-n", "2", "--dist", "worksteal"]),
 }
 
 

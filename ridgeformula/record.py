@@ -87,7 +87,7 @@ class Training:
     @cached_property
     def two_valued(self) -> bool:
         """Whether least squares was given a response with just two values."""
-        return self.plain is None and has_two_values(self.sample)
+        return self.plain is None and has_two_values(self.sample, self.problem.moments)
 
     @cached_property
     def _evenly_weighted(self) -> tuple[Problem, Estimate]:

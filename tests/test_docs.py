@@ -31,7 +31,6 @@ def test_a_pages_examples_print_what_it_shows(page, capsys):
     [
         ("pollution.py", "Ridge Regression Results", None),
         ("glmnet_workflow.py", "3.162: 0.610083", "plotcvfit.pdf"),
-        ("reproduce_paper.py", "Table 4", "figure1.pdf"),
     ],
 )
 def test_an_example_script_runs(script, expected, file, capsys, tmp_path):

@@ -1,10 +1,13 @@
+import runpy
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from ridgeformula import KFold, PrK, RidgeError, RidgePrK, compare, datasets
-from ridgeformula.simulation import _draw, factorial_study
-from tests.helpers import r_model
+from ridgeformula import KFold, PrK, RidgeError, RidgePrK, compare
+from ridgeformula.simulation import _draw
+from tests.helpers import ROOT, r_model
 
 
 def _split(scheme, n, test_size, rng):
@@ -72,22 +75,21 @@ def test_bad_arguments_are_named(model):
             call()
 
 
-def test_table_4_of_the_paper():
-    model = RidgePrK.from_formula("mort ~ .", datasets.load("pollution"), standardize=False)
-    ols, gcv, prk = compare(
-        model, ["ols", "gcv-paper", "prk-paper"], scheme="e0", n_draws=800
-    ).losses.median()
-    assert abs(prk - 0.489) < 0.03
-    assert prk < gcv < ols
-
-
 def test_the_simulated_data_have_the_stated_condition_and_noise():
     x, signal, y = _draw(200_000, 5, 50, 3, 2, np.random.default_rng(0))
     assert_allclose([np.linalg.cond(x), signal.std() / (y - signal).std()], [50, 3], rtol=0.02)
 
 
-def test_tables_2_and_3_of_the_paper():
-    study = factorial_study()
+def test_the_example_script_reproduces_the_tables_of_the_paper(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    found = runpy.run_path(str(ROOT / "examples" / "reproduce_paper.py"))
+    assert "Table 4" in capsys.readouterr().out
+    assert (tmp_path / "figure1.pdf").read_bytes().startswith(b"%PDF")
+    ols, gcv, prk = found["medians"]["ours, 800 draws, e0"]
+    assert abs(prk - 0.489) < 0.03
+    assert prk < gcv < ols
+    study = found["study"]
+    plt.close("all")
     logrel, k = study.effects("logrel"), study.effects("k")
     assert len(study.runs) == 3 * 1600
     assert_allclose(

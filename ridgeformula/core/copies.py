@@ -146,7 +146,7 @@ class Copies:
         np.minimum.at(low, sets.label, y)
         np.maximum.at(high, sets.label, y)
         spans = (high - low)[sets.tested]
-        n_agree = np.count_nonzero(spans <= tolerance)
+        n_agree = int(np.count_nonzero(spans <= tolerance))
         if n_agree < max(_NEARLY_ALL * len(spans), 1):
             return False
         steps = np.diff(np.sort(y))
@@ -193,7 +193,9 @@ def _neighbours(sketched: Floats, queries: Ints) -> tuple[Ints, Ints]:
     """For each query, the nearest rows from itself on, and how many of them come before a gap."""
     points, cell = sketched[:, :-1], sketched[:, -1]
     lengths = squares(points)
-    distances = lengths[queries, None] - 2 * points[queries] @ points.T + lengths  # squared
+    distances = -2 * points[queries] @ points.T  # squared, and built in place, since it is large
+    distances += lengths
+    distances += lengths[queries, None]
     distances[np.arange(len(queries)), queries] = -1.0
     count = min(_LARGEST_SET + 1, len(points))
     nearest = np.argpartition(distances, count - 1)[:, :count]

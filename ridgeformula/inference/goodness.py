@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from dataclasses import replace
 from functools import partial
@@ -13,6 +14,7 @@ from ridgeformula.core.arrays import Floats
 from ridgeformula.core.batch import Batch, Source
 from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.family import Family
+from ridgeformula.core.moments import Moments
 from ridgeformula.core.problem import Problem
 from ridgeformula.data.table import Table
 from ridgeformula.design.assembly import assemble
@@ -26,6 +28,8 @@ Residual = Literal["response", "pearson", "deviance"]
 _MOST_STEPS = 100  # of scoring for one intercept, which takes about five
 _SETTLED = 1e-7  # the last step of that intercept; the deviance is off by about its square
 _WHOLE = 1e-6  # a count that was found as a share times a weight is this near a whole number
+
+_FIRST_ROWS = 100  # nearly always enough to show that a response has more than two values
 
 
 class Goodness(NamedTuple):
@@ -131,20 +135,14 @@ def residuals(design: DesignSpec, fit: Estimate, kind: Residual, table: Table) -
     return found if kind == "response" or table.weights is None else found * np.sqrt(table.weights)
 
 
-def has_two_values(sample: Sample) -> bool:
-    """Whether the response does. Nearly always, the first rows show that it has more."""
+def has_two_values(sample: Sample, moments: Moments) -> bool:
+    """Whether the response does. Rows elsewhere are not read for it: there, the variance
+    ``mean (1 - mean)`` gives away a response of 0 and 1."""
+    if not sample.in_memory:
+        mean = moments.y_mean[0]
+        return math.isclose(moments.y_variance[0], mean * (1 - mean))
     bare = replace(sample.design, pieces=[], variables=[], names=[], anchor=None, offsets=[])
-    values = partial(_three_values, bare)
-    if len(values(sample.tables.preview)) > 2:
-        return False
-    return len(sample.tables.fold(values, _three_of_both)) == 2
-
-
-def _three_values(design: DesignSpec, table: Table) -> Floats:
-    if not len(table):
-        return np.zeros(0)
-    return np.unique(assemble(design, table).read(slice(0, len(table)))[-1])[:3]
-
-
-def _three_of_both(first: Floats, second: Floats) -> Floats:
-    return np.union1d(first, second)[:3]
+    batch = assemble(bare, sample.table)
+    parts = slice(0, min(batch.length, _FIRST_ROWS)), slice(0, batch.length)
+    few = all(len(np.unique(batch.read(part)[-1])) <= 2 for part in parts)
+    return few and bool(moments.y_variance[0])

@@ -39,6 +39,11 @@ class Predictor:
     ) -> Predictor:
         return cls(design, fit.coefficients, fit.penalty.origin, fit.baseline, unseen)
 
+    @property
+    def names(self) -> list[str]:
+        """Of the columns, if it predicts several."""
+        return self.design.response_names
+
     def each_row(self, table: Table, function: Callable[[Floats | Sparse], Floats]) -> Floats:
         """A function of the rows ``[1, predictors] - origin``, a piece at a time."""
         batch = assemble(self.design, table, False, self.unseen).unweighted()
@@ -67,13 +72,13 @@ class Predictor:
         several = self.coefficients.ndim > 1
         if is_dask(new):
             needed = new.columns[positions(column_names(new), self.design.columns)]
-            meta = dict.fromkeys(self.design.response_names, float) if several else (None, float)
+            meta = dict.fromkeys(self.names, float) if several else (None, float)
             return selectable(new)[list(needed)].map_partitions(self, meta=meta)
         frame = new_frame(new, self.design)
         table = read_new(self.design, frame)
         means = spread_out(self.means(table), table)
         if several:
-            return pd.DataFrame(means, frame.index, self.design.response_names, copy=False)
+            return pd.DataFrame(means, frame.index, self.names, copy=False)
         return pd.Series(means, frame.index, copy=False)
 
 

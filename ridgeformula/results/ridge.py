@@ -18,6 +18,7 @@ from ridgeformula.errors import RidgeError, check_choice
 from ridgeformula.inference import goodness
 from ridgeformula.record import Record
 from ridgeformula.results import choice, components, effects, estimates, hypotheses, prediction
+from ridgeformula.results.contributions import contributions
 from ridgeformula.results.influence import Influence
 from ridgeformula.results.names import ModelNames
 from ridgeformula.results.response import Scale
@@ -684,6 +685,32 @@ class RidgeResults:
         [937.6, 919.8]
         """
         return prediction.predict(self._record, prediction.either(new, exog), k, unknown, scale)
+
+    def contributions(
+        self, new: TableLike | None = None, *, unknown: Literal["average", "raise"] | None = None
+    ) -> pd.DataFrame:
+        """What each term adds to each row's linear predictor: its columns times their `params`.
+
+        Nothing is centred, so a predictor at 0 adds 0, as does a factor's reference level.
+
+        Parameters
+        ----------
+        new, unknown
+            As for `predict`.
+
+        Returns
+        -------
+        DataFrame
+            A column for the intercept, each term and any "offset". A row adds up to
+            ``predict(new, scale="link")``.
+
+        Examples
+        --------
+        >>> model.fit(k=5).contributions(data.head(1))[["prec", "so2"]].round(1)
+           prec   so2
+        0  62.1  14.1
+        """
+        return contributions(self._record, new, unknown)
 
     def get_prediction(
         self,

@@ -216,8 +216,8 @@ def test_replicates_that_mostly_agree_are_not_copies(name, intercept, slope):
 
 
 def test_default_tests_of_counts_allow_for_any_variance():
-    fit = raw(Y["poisson"], X, "poisson").fit(k=0)
-    assert_allclose(fit.params / fit.tvalues, R["poisson"]["HC3"], rtol=1e-5)
+    fit = raw(Y["poisson"], X, "poisson").fit(k=1)
+    assert_allclose(fit.model.fit(k=0).params / fit.tvalues, R["poisson"]["HC3"], rtol=1e-5)
 
 
 @each_family
@@ -337,7 +337,7 @@ def test_three_events_in_many_rows():
 
 def test_a_fit_that_cannot_converge_says_why():
     y = (X[:, 0] > -0.5) * 1.0
-    with pytest.raises(RidgeError, match="did not converge.*default link"):
+    with pytest.raises(RidgeError, match=r"did not converge.*default link"):
         raw(y, X, F.Binomial(LINKS.Log())).fit(k=1e-3)
 
 
