@@ -38,6 +38,11 @@ class Units:
     ) -> Units:
         """Or an error with all that prevents the package from giving the same fit."""
         check_choice("package", package, get_args(Package))
+        if penalty.smooths:
+            raise RidgeError(
+                f"No single penalty in {package} gives this fit, since {listing(penalty.smooths)} "
+                "has a penalty of its own. Use ns() or plain columns instead."
+            )
         obstacles = [*_in_family(package, design)] or [
             *_in_coding(package, design, data),
             *_in_penalty(package, design, data, penalty),

@@ -37,6 +37,7 @@ from ridgeformula.fitting import Records, summary_of
 from ridgeformula.inference.sandwich import CovarianceChoice, CovType
 from ridgeformula.penalties.levels import block_nesting
 from ridgeformula.penalties.options import block_columns, penalty_spec
+from ridgeformula.penalties.smooths import carried_smooths, given_factors
 from ridgeformula.progress import showing
 from ridgeformula.resampling.held_deviance import Path
 from ridgeformula.resampling.splitters import check_dependence
@@ -87,6 +88,10 @@ class RidgePrK(ModelNames):
         Columns that carry no penalty.
     penalty_factor : mapping, optional
         ``{column: c}`` gives a column the penalty ``c * k``. Nothing is renormalised.
+    smooth : mapping, optional
+        ``{name: columns}`` puts columns in order, such as lags. Their coefficients get a learnt
+        penalty on the differences between neighbours. Their common level is penalised like a
+        column, which the other options know by `name`.
     standardize : {True, "columns", False}
         True scales each column by its standard deviation, a rare indicator by more, and penalises
         a factor by the spread of its level effects. "columns" scales every column by its standard
@@ -125,6 +130,7 @@ class RidgePrK(ModelNames):
         horizon: int = 1,
         unpenalized: str | Iterable[str] = (),
         penalty_factor: Mapping[str, float] | None = None,
+        smooth: Mapping[str, Iterable[str]] | None = None,
         standardize: Standardize = True,
         missing: Literal["drop", "raise"] = "drop",
         intercept: bool = True,
@@ -136,7 +142,7 @@ class RidgePrK(ModelNames):
         sample = sample_from_arrays(
             endog, exog, roles, missing, intercept, check_data, as_family(family)
         )
-        self._set_up(sample.with_keys(horizon), exog, unpenalized, penalty_factor, standardize)
+        self._set_up(sample.with_keys(horizon), exog, unpenalized, penalty_factor, standardize, smooth)
         self._missing, self._check_data = missing, check_data
         self._per_row: dict[str, Any] = {}  # what `update` needs to read another table as this one
 
@@ -153,6 +159,7 @@ class RidgePrK(ModelNames):
         horizon: int = 1,
         unpenalized: str | Iterable[str] = (),
         penalty_factor: Mapping[str, float] | None = None,
+        smooth: Mapping[str, Iterable[str]] | None = None,
         standardize: Standardize = True,
         missing: Literal["drop", "raise"] = "drop",
         subset: ArrayLike | None = None,
@@ -179,6 +186,8 @@ class RidgePrK(ModelNames):
             Terms that carry no penalty.
         penalty_factor : mapping, optional
             ``{term: c}`` gives a term the penalty ``c * k``.
+        smooth : mapping, optional
+            ``{name: terms}``. See `RidgePrK`. For a smooth curve in one column, write ``s(x)``.
         standardize : {True, "columns", False}
             See `RidgePrK`.
         missing : {"drop", "raise"}
@@ -211,7 +220,7 @@ class RidgePrK(ModelNames):
             formula, data, roles, subset, missing, caller, check_data, as_family(family)
         )
         model = cls.__new__(cls)
-        model._set_up(sample.with_keys(horizon), data, unpenalized, penalty_factor, standardize)
+        model._set_up(sample.with_keys(horizon), data, unpenalized, penalty_factor, standardize, smooth)
         model._missing, model._check_data = missing, check_data
         model._per_row = {
             name: values if is_dask(values) else copy(values)
@@ -266,10 +275,11 @@ class RidgePrK(ModelNames):
         sample = updated_sample(
             old, formula, data, per_row, self._missing, caller, self._check_data
         )
-        factors = carried_penalties(old.design, spec.ratio, sample.design)
+        factors = carried_penalties(old.design, given_factors(spec), sample.design)
+        smooth = carried_smooths(old.design, spec.smooths, sample.design)
         model = type(self).__new__(type(self))
         table = self._data if data is None else data
-        model._set_up(sample.with_keys(old.horizon), table, (), factors, spec.standardize)
+        model._set_up(sample.with_keys(old.horizon), table, (), factors, spec.standardize, smooth)
         if data is None:  # the rows that the old model dropped are still to be reported
             dropped = replace(self._tally, given=self._tally.given - self.nobs, ending=None)
             model._tally += dropped
@@ -284,9 +294,10 @@ class RidgePrK(ModelNames):
         unpenalized: object,
         penalty_factor: object,
         standardize: Standardize,
+        smooth: object,
     ) -> None:
         design = sample.design
-        spec = penalty_spec(design, unpenalized, penalty_factor, standardize, sample.precision)
+        spec = penalty_spec(design, unpenalized, penalty_factor, standardize, sample.precision, smooth)
         check_dependence(sample)
         rows, self._tally = sample.collect(spec.stepped)
         problem = Problem.of(sample, spec, rows)
@@ -398,14 +409,17 @@ class RidgePrK(ModelNames):
 
     def _procedure(self, blocks: object = None, method: object = None, **options: Any) -> Procedure:
         """From the arguments of `fit`, with the names of terms and columns looked up."""
-        ratio = self._problem.spec.ratio
+        ratio, smooths = self._problem.spec.ratio, self._problem.spec.smooths
         columns = (
             None
             if blocks is None
-            else block_columns(self._design, self._sample.terms, blocks, ratio)
+            else block_columns(self._design, self._sample.terms, blocks, ratio, smooths)
         )
+        if smooths:
+            options["bends"] = block_columns(self._design, self._sample.terms, None, ratio, smooths)
         options["responses"] = self._design.response_names
-        options["nesting"] = block_nesting(self._design, self._problem.penalty, columns or {})
+        learnt = columns or options.get("bends", {})
+        options["nesting"] = block_nesting(self._design, self._problem.penalty, learnt)
         return Procedure.of(
             self._column, method, blocks=columns, family=self._design.family, **options
         )
@@ -440,6 +454,9 @@ class RidgePrK(ModelNames):
         Name: prec, dtype: float64
         """
         problem, family = self._single("path"), self._design.family
+        if problem.spec.smooths:  # every k > 0 learns the same ratios
+            ratio = self._procedure(k=1.0).run(problem, 0).problem.penalty.ratio
+            problem = problem.under(replace(problem.penalty, ratio=ratio))
         given = None if ks is None else np.array(as_penalties("ks", ks))
         if family:
             grid, coefficients = _family_path(Reweighted(problem, family), given)

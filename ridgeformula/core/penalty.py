@@ -10,6 +10,7 @@ A column's scale is its sd, or its root mean square without an intercept, with t
   `LEAST_SCALE` times its step (`steps.py`), and the columns of a pool (those of one term that
   differ only in a factor's levels) share the root of their mean variance.
 - With ``standardize=False``, a penalised column has the scale 1.
+- The bends of a smooth term are a pool under any `standardize`, since their ratio is learnt.
 """
 
 from __future__ import annotations
@@ -42,11 +43,21 @@ class PenaltySpec:
     pool: Ints  # columns with the same number, from 0, come from one term with a factor; else -1
     recoding: Sparse | None  # ``x @ recoding`` gives factors orthonormal contrasts
     precision: Floats | float = EPS  # the relative rounding error that the columns came with
+    # The columns of each smooth term. Recoded, the first is its plain part and the rest its bends.
+    smooths: dict[str, Ints] = field(default_factory=dict)
 
     @property
     def stepped(self) -> Bools:
         """The columns whose scale depends on their step, if they have one."""
         return (self.pool < 0) & (self.ratio > 0) & (self.standardize is True)
+
+    @property
+    def pooled(self) -> Ints:
+        """The columns that take the scale of their pool."""
+        shares = np.full(len(self.pool), self.standardize is True and self.recoding is not None)
+        for at in self.smooths.values():
+            shares[at] = True
+        return np.flatnonzero(shares & (self.pool >= 0))
 
 
 @dataclass(frozen=True)
@@ -64,27 +75,31 @@ class Penalty:
     scale: Floats  # 0 for a constant column, which is left out and has the coefficient 0
     ratio: Floats  # 0 for an unpenalised column; inf leaves a column out
     blocks: dict[str, Ints] = field(default_factory=dict)  # columns that learnt one ratio
+    smooths: dict[str, Ints] = field(default_factory=dict)  # as in `PenaltySpec`
 
     @classmethod
     def learn(cls, spec: PenaltySpec, rows: Rows, moments: Moments) -> Penalty:
         origin, scale = rows.origin[: rows.width], moments.spread(spec.intercept)
         if spec.standardize is True:
             scale = np.maximum(scale, LEAST_SCALE * steps(rows.outline) * (scale > 0))
-        elif not spec.standardize:
-            scale[(scale > 0) & (spec.ratio > 0)] = 1.0
-        if spec.recoding is not None:
+        if len(pooled := spec.pooled):
             # The columns of a pool share a scale, so that no level is treated unlike the others.
-            pooled = np.flatnonzero(spec.pool >= 0)
-            columns, pool = spec.recoding[:, pooled], spec.pool[pooled]
-            mean, variance = mean_and_variance(
-                rows.x[:, 0], rows.x @ columns, origin @ columns, EPS
-            )
-            variance += 0 if spec.intercept else mean**2
+            pool, variance = spec.pool[pooled], scale[pooled] ** 2
+            if spec.recoding is not None:
+                columns = spec.recoding[:, pooled]
+                mean, variance = mean_and_variance(
+                    rows.x[:, 0], rows.x @ columns, origin @ columns, EPS
+                )
+                variance += 0 if spec.intercept else mean**2
             totals, sizes = np.bincount(pool, variance), np.bincount(pool)
             scale[pooled] = np.sqrt(totals[pool] / sizes[pool])
-        return cls(
-            spec.intercept, spec.standardize, origin, spec.recoding, spec.pool, scale, spec.ratio
-        )
+        if not spec.standardize:
+            unscaled = (scale > 0) & (spec.ratio > 0)
+            for at in spec.smooths.values():
+                unscaled[at[1:]] = False
+            scale[unscaled] = 1.0
+        parts = spec.intercept, spec.standardize, origin, spec.recoding, spec.pool, scale
+        return cls(*parts, spec.ratio, smooths=spec.smooths)
 
     @cached_property
     def unpenalized(self) -> Ints:

@@ -13,6 +13,7 @@ from patsy import ContrastMatrix, Diff, Helmert, Poly, Sum, Treatment
 from ridgeformula.data.columns import Labels
 from ridgeformula.formula.factors import categorical, cut, factor, relevel
 from ridgeformula.formula.operators import as_date, as_texts, decoded, isin, kind_of, numeric
+from ridgeformula.formula.psplines import PSpline
 from ridgeformula.formula.splines import SPLINES
 from ridgeformula.formula.transforms import TRANSFORMS
 
@@ -82,6 +83,7 @@ HELPERS: dict[str, Any] = {
     **FACTOR_HELPERS,
     **TRANSFORMS,
     **SPLINES,
+    "s": PSpline(),
     **{name: _elementwise(getattr(np, name)) for name in _NAMED_AS_IN_NUMPY},
     **{kind.__name__: kind for kind in (ContrastMatrix, Diff, Helmert, Poly, Sum, Treatment)},
     "I": lambda x: x,
@@ -105,7 +107,7 @@ HELPERS: dict[str, Any] = {
 
 # What to write for the functions of R that have no namesake here.
 REPLACEMENTS = {
-    **dict.fromkeys(("s", "pspline", "lo", "fp"), "ns(x, df=5)"),
+    **dict.fromkeys(("pspline", "lo", "fp"), "s(x) or ns(x, df=5)"),
     "rcs": "ns(x, df=3) for rcs(x, 4): df is one less than the knots, which knots= can place",
     **dict.fromkeys(("nsk", "nsp", "naturalSpline"), "ns(x, df=4)"),
     **dict.fromkeys(("bSpline", "bsp", "mSpline", "pb", "ps"), "bs(x, df=5)"),

@@ -55,14 +55,16 @@ def capture(expressions: Iterable[Expression], caller: Mapping[str, Any]) -> Sco
     scope = Scope()
     for expression in expressions:
         for name, called in expression.names.items():
-            if name in caller and (name not in HELPERS or _overrides(name, caller, called)):
+            # s is a usual name for a value or a column, so it is the helper only where called.
+            is_helper = written(name) in HELPERS and (called or name != "s")
+            if name in caller and (not is_helper or _overrides(name, caller, called)):
                 value = caller[name]
                 scope[name] = (
                     copy.deepcopy(value)
                     if isinstance(value, list | dict | set | np.ndarray | pd.Series | pd.DataFrame)
                     else value
                 )
-            elif written(name) in HELPERS:
+            elif is_helper:
                 continue
             elif hasattr(builtins, name) and (called or name in ("bool", "float", "int", "str")):
                 scope[name] = getattr(builtins, name)

@@ -9,8 +9,10 @@ import numpy as np
 from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.core.penalty import PenaltySpec, Standardize
 from ridgeformula.design.spec import DesignSpec
-from ridgeformula.errors import RidgeError, as_penalty, brief, suggestion
+from ridgeformula.errors import RidgeError, as_penalty, brief
+from ridgeformula.penalties.names import find_term as find_term
 from ridgeformula.penalties.recoding import pools, recoding
+from ridgeformula.penalties.smooths import Smooths, bend_blocks, find_smooths, members, with_smooths
 
 MAX_BLOCKS = 200
 _WIDEST_FACTOR = 1e12
@@ -22,6 +24,7 @@ def penalty_spec(
     penalty_factor: object,
     standardize: Standardize,
     precision: Floats | float,
+    smooth: object = None,
 ) -> PenaltySpec:
     """A factor of the penalty for each of ``[1, predictors]``: 1 unless the options name it."""
     if penalty_factor is not None and not hasattr(penalty_factor, "items"):
@@ -29,9 +32,15 @@ def penalty_spec(
             "penalty_factor maps terms to numbers, as in {'age': 0.5}, not "
             f"{brief(penalty_factor)}."
         )
-    factors = dict.fromkeys((find_term(design, n, "unpenalized") for n in _names(unpenalized)), 0.0)
+    smooths = find_smooths(design, smooth)
+    listed = members(design, smooths)
+
+    def find(name: object, option: str) -> str:
+        return str(name) if str(name) in listed else find_term(design, name, option)
+
+    factors = dict.fromkeys((find(name, "unpenalized") for name in _names(unpenalized)), 0.0)
     for name, value in () if penalty_factor is None else penalty_factor.items():
-        term = find_term(design, name, "penalty_factor")
+        term = find(name, "penalty_factor")
         factor = as_penalty(f"The penalty_factor of {term!r}", value)
         if factor and not 1 / _WIDEST_FACTOR <= factor <= _WIDEST_FACTOR:
             raise RidgeError(
@@ -42,8 +51,8 @@ def penalty_spec(
             raise RidgeError(f"{term!r} is given two penalty factors. Keep one of them.")
     ratio = np.ones(len(design.names))
     for term, factor in factors.items():
-        ratio[design.terms[term]] = factor
-    return PenaltySpec(
+        ratio[design.others[smooths[term] - 1] if term in listed else design.terms[term]] = factor
+    spec = PenaltySpec(
         design.anchor is not None,
         standardize,
         np.append(0.0, ratio[design.others]),
@@ -51,20 +60,34 @@ def penalty_spec(
         recoding(design) if standardize is True else None,
         precision,
     )
+    return with_smooths(spec, design, smooths)
 
 
 def block_columns(
-    design: DesignSpec, order: list[str], blocks: object, ratio: Floats
+    design: DesignSpec, order: list[str], blocks: object, ratio: Floats, smooths: Smooths
 ) -> dict[str, Ints]:
-    """Each block's positions among [1, predictors], in the `order` of the formula's terms."""
-    columns = {term: at[ratio[at] > 0] for term, at in design.term_columns.items()}
+    """Each block's positions among [1, predictors], in the `order` of the formula's terms.
+
+    A smooth term counts as its plain part. Its bends are always a block of their own.
+    """
+    owners = {t: name for name, terms in members(design, smooths).items() for t in [name, *terms]}
+    columns = {term: at for term, at in design.term_columns.items() if term not in owners}
+    columns |= {name: at[:1] for name, at in smooths.items()}
+    columns = {term: at[ratio[at] > 0] for term, at in columns.items()}
+
+    def find(name: object) -> str:
+        term = str(name) if str(name) in owners else find_term(design, name, "blocks")
+        return owners.get(term, term)
+
     rest = {term: at for term, at in columns.items() if len(at)}
-    if isinstance(blocks, str) and blocks == "terms":
+    if blocks is None:
+        found = {"other": np.sort(np.concatenate(list(rest.values())))} if rest else {}
+    elif isinstance(blocks, str) and blocks == "terms":
         found = rest
     elif isinstance(blocks, Mapping) and blocks:
         found = {}
         for name, names in blocks.items():
-            terms = list(dict.fromkeys(find_term(design, n, "blocks") for n in _names(names)))
+            terms = list(dict.fromkeys(map(find, _names(names))))
             for term in terms:
                 if term not in rest:
                     cause = "is in two blocks" if len(columns[term]) else "carries no penalty"
@@ -82,6 +105,10 @@ def block_columns(
         )
     if "residual" in found:
         raise RidgeError("variance_components has a row 'residual'. Give the block another name.")
+    bends = bend_blocks(smooths)
+    if taken := sorted(found.keys() & bends.keys()):
+        raise RidgeError(f"A smooth term has the block {taken[0]!r}. Give yours another name.")
+    found |= bends
     if len(found) > MAX_BLOCKS:
         raise RidgeError(
             f"There are {len(found):,} blocks, and the limit is {MAX_BLOCKS}. Put terms together, "
@@ -89,7 +116,7 @@ def block_columns(
         )
     rank = np.full(design.width, len(order))
     for at, term in enumerate(order):
-        rank[columns.get(term, [])] = at
+        rank[design.term_columns.get(term, [])] = at
     return dict(sorted(found.items(), key=lambda block: rank[block[1]].min()))
 
 
@@ -98,22 +125,3 @@ def _names(given: object) -> list[object]:
     if isinstance(given, Iterable) and not isinstance(given, str):
         return list(given)
     return [] if given is None else [given]
-
-
-def find_term(design: DesignSpec, name: object, option: str) -> str:
-    """A term, whatever its spaces, its backticks and the order of its parts. A column's name will
-    do for the one term that makes it a factor."""
-
-    def key(text: str) -> list[str]:
-        return sorted("".join(text.replace("`", "").replace("'", '"').split()).split(":"))
-
-    text = str(name)
-    if text in design.terms:
-        return text
-    for spelling in (text, f"C({text})", f"factor({text})", f"as.factor({text})"):
-        for term in design.terms:
-            if key(term) == key(spelling):
-                return term
-    raise RidgeError(
-        f"{option} names {text!r}, which is no term. {suggestion(text, design.terms, 'terms')}"
-    )

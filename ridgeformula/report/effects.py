@@ -12,6 +12,7 @@ from ridgeformula.errors import RidgeError
 from ridgeformula.report.style import COLOURS, band, distinct, literal, prepare
 
 _MOST_NAMED = 40  # levels; more are drawn by rank, with the first and last few named
+_MOST_TICKS = 12  # names of columns that fit side by side
 _MOST_SERIES = 2 * len(COLOURS)
 
 
@@ -47,6 +48,18 @@ def plot(ax: Axes | None, table: pd.DataFrame, is_factor: bool, response: str, l
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
         place = {"loc": "upper right"} if is_factor and count > _MOST_NAMED else place
         ax.legend(handles, labels, title=literal(by, 24), frameon=False, **place)
+    return ax
+
+
+def plot_along(ax: Axes | None, table: pd.DataFrame, level: str) -> Axes:
+    """The coefficients of columns in order, as a curve."""
+    count, name = len(table), literal(str(table.index.name), 40)
+    figures = table[["effect", "lower", "upper"]].to_numpy()[None]
+    ax = _curves(ax, pd.RangeIndex(count), figures, [name])
+    ax.axhline(0, color="0.3", linewidth=0.6)
+    ticks = range(0, count, -(-count // _MOST_TICKS))
+    ax.set_xticks(ticks, distinct([str(table.index[at]) for at in ticks]), rotation=30, ha="right")
+    ax.set(xlabel=name, ylabel=f"Coefficient, with {level} band")
     return ax
 
 

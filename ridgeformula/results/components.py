@@ -59,8 +59,15 @@ def known_components(record: Record) -> pd.DataFrame:
     prior = np.zeros(len(penalty.scale))  # the variance of each recoded column's coefficient
     prior[penalty.penalized] = residual / fit.k / penalty.units**2 if fit.k else np.inf
     spread = record.data.moments.spread(penalty.intercept)
-    if penalty.recoding is not None:
+    if penalty.recoding is not None and penalty.standardize is True:
         spread = np.where(penalty.pool < 0, spread, penalty.scale)
+    for at in penalty.smooths.values():
+        spread[at] = np.where(penalty.pool[at] < 0, spread[at], penalty.scale[at])
+        if penalty.pool[at[0]] >= 0 and not penalty.standardize and at[0] in penalty.penalized:
+            # The scale of a common level is then 1, and its spread is the length of its column.
+            axes, column = fit.factor.axes, np.searchsorted(penalty.penalized, at[:1])
+            length = np.linalg.norm(axes.rows_of_v(column) * axes.penalized.d)
+            spread[at[0]] = length * penalty.units[column[0]] / record.data.moments.weight**0.5
     variances: dict[str, Floats | float] = {
         name: prior[at][spread[at] > 0] @ spread[at][spread[at] > 0] ** 2
         for name, at in _blocks(record).items()

@@ -44,6 +44,13 @@ def effects(
 ) -> pd.DataFrame:
     check_share("alpha", alpha)
     curve = response.back_transform(record, scale)
+    if is_ordered(record, term):
+        if at is not None or by is not None or curve is not None:
+            raise RidgeError(
+                f"The effect of {term!r} is its coefficients, which take no at=, by= or other "
+                "scale. For those, name one of its columns."
+            )
+        return _along_columns(record, term, alpha)
     main = focus_of(record.design, term)
     other = None if by is None else focus_of(record.design, by)
     if other and _columns(record.design, main) & _columns(record.design, other):
@@ -79,6 +86,18 @@ def effects(
         return frame
     wanted = grids[main].get_indexer(values)
     return frame.iloc[np.add.outer(np.arange(0, len(index), size), wanted).ravel()]
+
+
+def is_ordered(record: Record, name: object) -> bool:
+    """Whether it names columns that ``smooth=`` put in order."""
+    return str(name) in record.fit.penalty.smooths and str(name) not in record.design.terms
+
+
+def _along_columns(record: Record, name: str, alpha: float) -> pd.DataFrame:
+    design, at = record.design, record.fit.penalty.smooths[str(name)]
+    index = pd.Index([design.names[param] for param in design.others[at - 1]], name=str(name))
+    variance = record.covariance.column_variances(at)
+    return _frame(record, "effect", record.fit.coefficients[at], variance, index, alpha)
 
 
 def _marginal_frame(

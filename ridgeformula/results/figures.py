@@ -19,6 +19,7 @@ from ridgeformula.record import Record
 from ridgeformula.report import diagnostics, plots
 from ridgeformula.report.calibration import plot as plot_calibration
 from ridgeformula.report.effects import plot as plot_effect
+from ridgeformula.report.effects import plot_along
 from ridgeformula.results import effects, estimates, hypotheses, paths, response
 from ridgeformula.results.influence import Influence
 
@@ -98,6 +99,8 @@ def effect(
     record: Record, ax: Axes | None, term: str, at: Any, by: str | None, alpha: float, scale: str
 ) -> Axes:
     table, design = effects.effects(record, term, at, by, alpha, scale), record.design
+    if effects.is_ordered(record, term):
+        return plot_along(ax, table, _level(alpha))
     focus = effects.focus_of(design, term)
     in_order = focus.levels is None and design.kinds.get(focus.column, "number") in (
         "number",

@@ -198,7 +198,7 @@ def _debias(record: Record, function: Floats, tests: Tests, at: int) -> None:
         raise RidgeError(f"This test cannot be made. {reasons}")
 
 
-def _f_statistic(record: Record, matrix: Floats, values: Floats) -> tuple[float, int]:
+def f_statistic(record: Record, matrix: Floats, values: Floats) -> tuple[float, int]:
     """NaN if OLS cannot estimate the hypotheses, or has too few groups for so many."""
     effects, loadings = _contrast(record, matrix)
     if not record.ols_covariance.df or np.isnan(loadings).any():
@@ -222,7 +222,7 @@ def f_test(record: Record, hypotheses: Any) -> Any:
 
     matrix, values = parse_constraints(hypotheses, record.design.names)
     _require_test(record, not np.isnan(_contrast(record, matrix)[1]).any())
-    statistic, count = _f_statistic(record, matrix, values)
+    statistic, count = f_statistic(record, matrix, values)
     covariance = record.ols_covariance
     if np.isnan(statistic) and isinstance(covariance, Sandwich) and record.ols.fit.deviance:
         raise RidgeError(
@@ -247,7 +247,7 @@ def term_tests(record: Record) -> Any:
             tests[term] = singles[params[0]], 1
         elif params:
             picks = unit_rows(params, len(singles))
-            tests[term] = _f_statistic(record, picks, np.zeros(len(params)))
+            tests[term] = f_statistic(record, picks, np.zeros(len(params)))
     table = pd.DataFrame(list(tests.values()), list(tests), ["statistic", "df_constraint"])
     counts = table["df_constraint"]
     if df == np.inf:

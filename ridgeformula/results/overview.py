@@ -13,7 +13,7 @@ from ridgeformula.errors import check_count, listing
 from ridgeformula.inference.sandwich import Sandwich
 from ridgeformula.record import Record
 from ridgeformula.report.summary import Summary, TextTable, number
-from ridgeformula.results import estimates, hypotheses
+from ridgeformula.results import estimates, hypotheses, smooths
 from ridgeformula.results.components import block_table, known_components
 
 _SCALING = {True: "standardized", "columns": "standardized columns", False: "centered only"}
@@ -24,21 +24,25 @@ def summarise(record: Record, alpha: float, max_rows: int | None) -> Summary:
         check_count("max_rows", max_rows, most=10**9)
     shown = _shown(record, max_rows)
     coefficients, notes = _coefficients(record, alpha, shown)
-    if len(shown) < len(record.design.names):
+    listed = len(record.design.names) - len(smooths.smooth_params(record))
+    if len(shown) < listed:
         notes.append(
-            f"These are the {len(shown):,} largest of {len(record.design.names):,} coefficients, "
+            f"These are the {len(shown):,} largest of {listed:,} coefficients, "
             f"per standard deviation{', with all unpenalized ones' * bool(_unpenalized(record))}. "
             "summary(max_rows=None) shows all."
         )
-    blocks = [_blocks(record)] if record.fit.penalty.blocks else []
+    blocks = [_blocks(record)] if smooths.has_own_blocks(record) else []
     tables = [_facts(record), *blocks, coefficients]
+    if record.fit.penalty.smooths:
+        tables = [*tables[: None if len(shown) else -1], smooths.smooth_table(record)]
+        notes = [*notes[: None if len(shown) else 0], *smooths.smooth_notes(record)]
     return Summary(
         "Ridge Regression Results", tables, [*model_notes([record]), *_notes(record), *notes]
     )
 
 
 def method_name(record: Record) -> str:
-    learnt = ", individual" * record.individual + ", blocks" * bool(record.fit.penalty.blocks)
+    learnt = ", individual" * record.individual + ", blocks" * smooths.has_own_blocks(record)
     method = record.selection.method
     return (hypotheses.fit_name(record) if method == "OLS" else method) + learnt
 
@@ -139,14 +143,16 @@ def _blocks(record: Record) -> TextTable:
 def _shown(record: Record, max_rows: int | None) -> Ints:
     """The positions of the unpenalised params and of the largest others."""
     design = record.design
-    if max_rows is None or len(design.names) <= max_rows:
-        return np.arange(len(design.names))
+    listed = np.setdiff1d(np.arange(len(design.names)), smooths.smooth_params(record))
+    if max_rows is None or len(listed) <= max_rows:
+        return listed
     sizes = np.abs(estimates.standardized_params(record))
     always = np.zeros(len(sizes), bool)
     always[design.others] = record.fit.penalty.ratio[1:] == 0
     always[[] if design.anchor is None else design.anchor] = True
+    sizes, always = sizes[listed], always[listed]
     count = max(max_rows, always.sum() + min(max_rows - 1, 5))
-    return np.sort(np.argsort(np.where(always, -np.inf, -sizes), kind="stable")[:count])
+    return listed[np.sort(np.argsort(np.where(always, -np.inf, -sizes), kind="stable")[:count])]
 
 
 def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable, list[str]]:
@@ -259,7 +265,10 @@ def _unpenalized(record: Record) -> list[str]:
     ratio = record.fit.penalty.ratio
     if ratio[1:].all():
         return []
-    return [term for term, at in record.design.term_columns.items() if not ratio[at[at > 0]].all()]
+    terms, plain = record.design.term_columns, {}
+    for name, at in record.fit.penalty.smooths.items():
+        plain[at[0]] = f"the {'straight line' if name in terms else 'common level'} of {name}"
+    return [plain.get(at[0], term) for term, at in terms.items() if not ratio[at[at > 0]].all()]
 
 
 def model_notes(records: Sequence[Record], n_responses: int = 1) -> Iterator[str]:

@@ -6,6 +6,9 @@ the deviance of `core/criteria.py`. Its derivative by log k_b is
     df k_b ||b_b||^2 / (y' V^-1 y) - edf_b,
 
 so at the maximum each block's edf is what its coefficients' length asks for.
+
+The bends of a smooth term are never shrunk towards other blocks. How much a curve bends says
+nothing about the size of other effects, and a straight line needs a penalty without bound.
 """
 
 from __future__ import annotations
@@ -16,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from ridgeformula.core.arrays import EPS, Floats, Ints, squares
+from ridgeformula.core.arrays import EPS, Bools, Floats, Ints, squares
 from ridgeformula.core.criteria import restricted_deviance
 from ridgeformula.core.memory import require_memory
 from ridgeformula.core.problem import Problem
@@ -27,6 +30,9 @@ _REACH = 22.0  # how far a log penalty may go from that of the block's mean eige
 _NO_VARIANCE = 1e-4  # a block with fewer effective degrees of freedom has none
 _RANK = 1e-10  # of the largest singular value: a smaller one of the unpenalised columns is rounding
 _WARM_UP, _LONGEST_STEP = 3, 2  # fixed-point steps, and the most that one may move a log penalty
+# The search starts the bends this far below their mean eigenvalue. From a stiff start, a curve with
+# many turns looks like noise, and the likelihood has a false maximum at the straight line.
+_SUPPLE = 5.0
 _TINY = 1e-12  # keeps the ratio of two edf finite for a block without any
 
 # From the blocks' prior variances over the error variance to log det V, y'V^-1 y, and each
@@ -61,19 +67,19 @@ def learn_blocks(
         return problem.under(penalty), 0.0, penalty.ratio
     sizes = np.maximum(sizes, EPS / 2 * sizes.max())
     likelihood = (_by_columns if z.shape[1] <= len(z) else _by_rows)(z, y, block, count)
-    logs, edf = _maximize(likelihood, np.log(sizes), problem.nobs - u.shape[1], shrink)
+    bends = np.isin(present, [label[at[-1]] for at in penalty.smooths.values()])
+    df = problem.nobs - u.shape[1]
+    logs, edf = _maximize(likelihood, np.log(sizes), df, shrink, bends)
     if nesting is not None and not shrink:
         nesting = nesting[np.ix_(present, present)]
         if (np.linalg.solve(nesting, np.exp(-logs)) < 0).any():
-            own = _maximize(
-                _nested(likelihood, nesting), np.log(sizes), problem.nobs - u.shape[1], False
-            )[0]
+            own = _maximize(_nested(likelihood, nesting), np.log(sizes), df, False, bends)[0]
             logs = -np.log(nesting @ np.exp(-own))
             edf = likelihood(np.exp(-logs))[3].clip(0)
     absent = (edf < _NO_VARIANCE) & (not shrink) & (edf.max() >= _NO_VARIANCE)
     # k is the geometric mean of the penalties. One on its way to inf must leave that gradually, so
     # a block with less than one effective degree of freedom counts for that much.
-    weights = np.ones(count) if shrink else edf.clip(_TINY, 1) * ~absent
+    weights = np.ones(count) if shrink and not bends.any() else edf.clip(_TINY, 1) * ~absent
     finite = np.exp(logs - np.average(logs, weights=weights))
     if edf.max() < _NO_VARIANCE:
         finite = np.ones(count)
@@ -94,7 +100,7 @@ def msep_with_learning(learnt: float, nobs: int, msep: float) -> float:
 
 
 def _maximize(
-    likelihood: Likelihood, centre: Floats, df: int, shrink: bool
+    likelihood: Likelihood, centre: Floats, df: int, shrink: bool, bends: Bools
 ) -> tuple[Floats, Floats]:
     """The blocks' log penalties and edf."""
     from scipy.optimize import minimize
@@ -105,10 +111,16 @@ def _maximize(
         return float(restricted_deviance(df, total, log_det)), df * shares / total, edf.clip(0)
 
     # A few fixed-point steps get near from afar, where the likelihood is too flat for its gradient.
-    logs = np.full(len(centre), centre.mean()) if shrink else centre - 1
+    logs = centre - np.where(bends, _SUPPLE, 1)
+    shrunk = ~bends & shrink
+
+    def mean_of_shrunk(values: Floats) -> float:
+        return float(values[shrunk].mean()) if shrunk.any() else 0.0
+
+    logs[shrunk] = mean_of_shrunk(centre)
     for _ in range(_WARM_UP):
         _, wanted, edf = parts(logs)
-        prior = shrink / _SPREAD**2
+        prior = shrunk * (shrunk.sum() > 1) / _SPREAD**2
         step = np.log((edf + prior + _TINY) / (wanted + prior + _TINY))
         logs = (logs + step.clip(-_LONGEST_STEP, _LONGEST_STEP)).clip(
             centre - _REACH, centre + _REACH
@@ -120,7 +132,7 @@ def _maximize(
     def objective(moves: Floats) -> tuple[float, Floats]:
         logs = start + moves * units
         value, wanted, last["edf"] = parts(logs)
-        last["logs"], gaps = logs, (logs - logs.mean()) * shrink / _SPREAD
+        last["logs"], gaps = logs, (logs - mean_of_shrunk(logs)) * shrunk / _SPREAD
         gradient = wanted - last["edf"] + 2 * gaps / _SPREAD
         return value - level + float(squares(gaps)), gradient * units
 

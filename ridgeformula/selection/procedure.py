@@ -101,8 +101,10 @@ class Procedure:
         nesting: Floats | None = None,
         responses: Sequence[str] = (),
         family: Family | None = None,
+        bends: Mapping[str, Ints] | None = None,
     ) -> Procedure:
-        """`column` looks up a column of the table by name."""
+        """`column` looks up a column of the table by name. `bends` are the blocks that smooth terms
+        need, which any method learns if the user gives none."""
         check_choice("individual", individual, (True, False))
         ways = {"method": method, "k": k, "edf": edf}
         given = [name for name, value in ways.items() if value is not None]
@@ -115,6 +117,8 @@ class Procedure:
             selector = FixedEDF(as_penalty("edf", edf))
         else:
             selector = _method("prk" if method is None else method).with_columns(column)
+        if bends is not None and individual:
+            raise RidgeError("individual cannot learn smooth terms. Use blocks='terms' instead.")
         if blocks is not None and individual:
             raise RidgeError("blocks and individual each learn the penalties. Give only one.")
         if blocks is not None and selector.shrinks_blocks is None:
@@ -124,6 +128,7 @@ class Procedure:
             )
         if family is not None and individual:
             raise RidgeError("individual is for least squares. With a family, use blocks=.")
+        blocks = bends if blocks is None else blocks
         return cls(selector, bool(individual), blocks, nesting, ks, family)
 
     def only(self, response: int) -> Procedure:
@@ -139,7 +144,7 @@ class Procedure:
     def learns(self) -> bool:
         """Whether any penalty depends on y."""
         given = isinstance(self.method, FixedK | FixedEDF)
-        return self.individual or self.blocks is not None or not given
+        return self.individual or self._learn is not None or not given
 
     def select_jointly(self, problem: Problem, seed: int) -> JointSelection | None:
         """Each response's k, if all can be found at once."""
@@ -152,9 +157,9 @@ class Procedure:
 
     @property
     def _learn(self) -> LearnBlocks | None:
-        if self.blocks is None:
+        if self.blocks is None or not self.shrinks:
             return None
-        shrink = bool(self.method.shrinks_blocks)
+        shrink = self.method.shrinks_blocks is not False
         return partial(learn_blocks, blocks=self.blocks, shrink=shrink, nesting=self.nesting)
 
     def run(self, problem: Problem, seed: int) -> Outcome:

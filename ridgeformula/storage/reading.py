@@ -27,6 +27,7 @@ from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.storage.debiased import read_debiased
 from ridgeformula.storage.family import read_goodness, read_scores
 from ridgeformula.storage.fields import POSITIVE, Field
+from ridgeformula.storage.smooths import read_smooths
 from ridgeformula.storage.spec import read_design
 from ridgeformula.storage.spread import read_spread
 
@@ -114,6 +115,7 @@ def _penalty(field: Field, design: DesignSpec) -> Penalty:
         scale=field["scales"].floats(width, least=0),
         ratio=field["ratios"].floats(width, least=0, most=np.inf),
         blocks=field["blocks"].mapping(lambda at: at.integers(None, least=1, most=width - 1)),
+        smooths=read_smooths(field, width),
     )
 
 

@@ -100,6 +100,7 @@ def _penalty(penalty: Penalty) -> dict[str, Any]:
         "scales": penalty.scale,
         "ratios": penalty.ratio,
         "blocks": tuple(penalty.blocks.items()),
+        **({"smooths": tuple(penalty.smooths.items())} if penalty.smooths else {}),
     }
 
 
