@@ -142,7 +142,9 @@ class RidgePrK(ModelNames):
         sample = sample_from_arrays(
             endog, exog, roles, missing, intercept, check_data, as_family(family)
         )
-        self._set_up(sample.with_keys(horizon), exog, unpenalized, penalty_factor, standardize, smooth)
+        self._set_up(
+            sample.with_keys(horizon), exog, unpenalized, penalty_factor, standardize, smooth
+        )
         self._missing, self._check_data = missing, check_data
         self._per_row: dict[str, Any] = {}  # what `update` needs to read another table as this one
 
@@ -220,7 +222,9 @@ class RidgePrK(ModelNames):
             formula, data, roles, subset, missing, caller, check_data, as_family(family)
         )
         model = cls.__new__(cls)
-        model._set_up(sample.with_keys(horizon), data, unpenalized, penalty_factor, standardize, smooth)
+        model._set_up(
+            sample.with_keys(horizon), data, unpenalized, penalty_factor, standardize, smooth
+        )
         model._missing, model._check_data = missing, check_data
         model._per_row = {
             name: values if is_dask(values) else copy(values)
@@ -297,7 +301,9 @@ class RidgePrK(ModelNames):
         smooth: object,
     ) -> None:
         design = sample.design
-        spec = penalty_spec(design, unpenalized, penalty_factor, standardize, sample.precision, smooth)
+        spec = penalty_spec(
+            design, unpenalized, penalty_factor, standardize, sample.precision, smooth
+        )
         check_dependence(sample)
         rows, self._tally = sample.collect(spec.stepped)
         problem = Problem.of(sample, spec, rows)

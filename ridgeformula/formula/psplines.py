@@ -17,7 +17,9 @@ from ridgeformula.core.differences import from_differences
 from ridgeformula.errors import check_count
 from ridgeformula.formula.transforms import State, Transform
 
-_USUAL_SIZE = 10  # B-splines, as in mgcv
+# B-splines. The penalty makes spare ones cheap, while too few leave a bias that no band shows:
+# mgcv's 10 cannot follow a peak as wide as a fifth of the range.
+_USUAL_SIZE = 20
 _LEAST_SIZE, _MOST_SIZE = 3, 200  # a parabola; and more than a penalised curve can use
 
 
@@ -25,13 +27,13 @@ class PSpline(Transform):
     def summarise(self, x: Floats, *more: Any, k: Any = _USUAL_SIZE, **options: Any) -> Any:
         if more or x.shape[1:] not in ((), (1,)):
             raise ValueError(
-                "s() takes one column, and its size by name, as in s(x, k=12). For a surface, "
+                "it takes one column, and its size by name, as in s(x, k=12). For a surface, "
                 "write ns(x, df=4) * ns(z, df=4)"
             )
         if "by" in options:
-            raise ValueError("s() has no by=. Write s(x) + g + g:ns(x, df=4)")
+            raise ValueError("it has no by=. Write s(x) + g + g:ns(x, df=4)")
         if options.pop("bs", "ps") != "ps" or options:
-            raise ValueError("s() is a cubic P-spline, and its only option is k, as in s(x, k=12)")
+            raise ValueError("it is a cubic P-spline, and its only option is k, as in s(x, k=12)")
         check_count("k", k, least=_LEAST_SIZE, most=_MOST_SIZE)
         return *np.unique(x, return_counts=True), int(k)
 

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ridgeformula.core.arrays import Ints, unit_rows
+from ridgeformula.core.arrays import Floats, Ints, squares, unit_rows
 from ridgeformula.penalties.smooths import bend_blocks
 from ridgeformula.record import Record
 from ridgeformula.report.summary import TextTable, number
 from ridgeformula.results import hypotheses
 
+_ROUNDING = 1e-7  # of a unit vector: a smaller part outside the span of the data is not real
 _NEARLY_ALL = 0.9  # of a spline's columns: with more edf, its size and not its penalty limits it
 
 
@@ -36,6 +37,24 @@ def smooth_edf(record: Record) -> dict[str, float]:
     return {name: float(edf[at].sum()) for name, at in penalty.smooths.items()}
 
 
+def _estimable(record: Record, functions: Floats) -> Floats:
+    """The combinations of these functions of the params that the unpenalised fit determines.
+
+    A gap in x leaves a B-spline without rows. The rest of the curve can still be tested.
+    """
+    factor = record.ols.fit.factor
+    if not factor.singular:
+        return functions
+    rows = record.design.to_rows(functions, factor.penalty.origin)
+    rest = factor.axes.locate(*factor.penalty.apply(rows))[1]
+    lengths = np.sqrt(squares(rest))[:, None]
+    lengths[lengths == 0] = 1.0
+    outside = factor.axes.split(rest / lengths, True)[1]
+    assert outside is not None
+    combinations, sizes, _ = np.linalg.svd(outside, full_matrices=len(outside) > outside.shape[1])
+    return combinations[:, (sizes > _ROUNDING).sum() :].T @ (functions / lengths)
+
+
 def smooth_table(record: Record) -> TextTable:
     """A row for each term: its edf, and the unpenalised fit's test that it has no effect."""
     from scipy.special import chdtrc, fdtrc
@@ -43,8 +62,9 @@ def smooth_table(record: Record) -> TextTable:
     design, df, rows = record.design, record.ols_covariance.df, []
     for name, edf in smooth_edf(record).items():
         params = design.others[record.fit.penalty.smooths[name] - 1]
-        picks, test = unit_rows(params, len(design.names)), ["", ""]
-        statistic, count = hypotheses.f_statistic(record, picks, np.zeros(len(params)))
+        statistic, count, test = np.nan, 0, ["", ""]
+        if df and len(tested := _estimable(record, unit_rows(params, len(design.names)))):
+            statistic, count = hypotheses.f_statistic(record, tested, np.zeros(len(tested)))
         if not np.isnan(statistic) and df == np.inf:
             test = [number(statistic * count), f"{chdtrc(count, statistic * count):.3f}"]
         elif not np.isnan(statistic):
