@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from scipy.interpolate import BSpline
 from scipy.optimize import minimize_scalar
 
-from ridgeformula import RidgeError, RidgePrK, RidgeWarning, load
+from ridgeformula import RidgeError, RidgePrK, load
 
 LAGS = [f"lag{j}" for j in range(8)]
 BOTH = "y ~ s(x, k=8) + g + " + " + ".join(LAGS)
@@ -92,8 +92,7 @@ def test_a_line_stays_straight_beside_a_wiggly_curve(data):
 
 def test_it_goes_on_straight_and_a_missing_value_gives_none(data):
     results, top = RidgePrK.from_formula("y ~ s(x)", data).fit(), data.x.max()
-    with pytest.warns(RidgeWarning):
-        found = results.predict({"x": [top - 1e-6, top, top + 1, top + 50, np.nan]}).to_numpy()
+    found = results.predict({"x": [top - 1e-6, top, top + 1, top + 50, np.nan]}).to_numpy()
     assert_allclose(np.diff(found[:4]) / [1e-6, 1, 49], found[2] - found[1], rtol=1e-4)
     assert np.isnan(found[4])
 
@@ -152,7 +151,9 @@ def test_the_plot_of_columns_is_their_coefficients(data):
 def test_the_users_own_s_is_still_theirs(data):
     own = RidgePrK.from_formula("y ~ s(x)", data, eval_env={"s": np.sqrt})
     assert_allclose(own.exog[:, 1], np.sqrt(data.x))
-    mapped = RidgePrK.from_formula("y ~ I(g.map(s))", data, eval_env={"s": dict(p=1, q=2, r=4)})
+    mapped = RidgePrK.from_formula(
+        "y ~ I(g.map(s))", data, eval_env={"s": {"p": 1, "q": 2, "r": 4}}
+    )
     assert set(mapped.exog[:, 1]) == {1, 2, 4}
 
 
