@@ -107,7 +107,7 @@ HELPERS: dict[str, Any] = {
 
 # What to write for the functions of R that have no namesake here.
 REPLACEMENTS = {
-    **dict.fromkeys(("pspline", "lo", "fp"), "s(x) or ns(x, df=5)"),
+    **dict.fromkeys(("pspline", "lo", "fp"), "ns(x, df=5), or s(x) to learn how smooth it is"),
     "rcs": "ns(x, df=3) for rcs(x, 4): df is one less than the knots, which knots= can place",
     **dict.fromkeys(("nsk", "nsp", "naturalSpline"), "ns(x, df=4)"),
     **dict.fromkeys(("bSpline", "bsp", "mSpline", "pb", "ps"), "bs(x, df=5)"),

@@ -268,7 +268,7 @@ class RidgeResults:
         5.14
         """
         record = self._record
-        if record.individual or record.fit.penalty.blocks:
+        if record.individual or (record.fit.penalty.blocks and not record.fit.penalty.smooths):
             option = "individual=False" if record.individual else "no blocks"
             raise RidgeError(f"No single penalty gives this fit. Fit with {option}.")
         units = Units.of(package, record.design, record.data, record.fit.penalty, record.fit.nobs)

@@ -231,7 +231,7 @@ def test_5000_terms_work():
     [
         ("y ~ u + u^2", r"I\(u\^2\)"),
         ("y ~ u**2", r"I\(u\^2\)"),
-        ("y ~ s(u)", r"ns\(x"),
+        ("y ~ lo(u)", r"ns\(x"),
         ("y ~ as.numeric(g)", "to_numeric"),
         ("y ~ C(g, contr.sum)", "Sum"),
         ("y ~ poly(u, 2, raw=T)", "TRUE"),

@@ -54,7 +54,7 @@ def test_the_advice_for_a_lag_is_to_make_a_column(mixed, lag):
     ("refused", "advice", "mended"),
     [
         ("u^2", "I(u^2)", "I(u^2)"),
-        ("s(u)", "ns(x, df=5)", "ns(u, df=5)"),
+        ("lo(u)", "ns(x, df=5)", "ns(u, df=5)"),
         ("as.numeric(u > 2)", "I(1 * x)", "I(1 * (u > 2))"),
         ("as.integer(u)", "trunc(x)", "trunc(u)"),
         ("as.character(g)", "C(x)", "C(g)"),
