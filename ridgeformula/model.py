@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -35,6 +35,7 @@ from ridgeformula.errors import (
 from ridgeformula.families import as_family
 from ridgeformula.fitting import Records, summary_of
 from ridgeformula.inference.sandwich import CovarianceChoice, CovType
+from ridgeformula.penalties.bounds import BoundsLike, bounds_of, carried_bounds
 from ridgeformula.penalties.levels import block_nesting
 from ridgeformula.penalties.options import block_columns, penalty_spec
 from ridgeformula.progress import showing
@@ -46,7 +47,7 @@ from ridgeformula.results.ridge import TableLike
 from ridgeformula.selection.base import Selector, display_grid
 from ridgeformula.selection.procedure import Procedure, as_seed
 from ridgeformula.solvers.least_squares import LeastSquares
-from ridgeformula.solvers.reweighted import EXACT, Reweighted
+from ridgeformula.solvers.reweighted import EXACT, Reweighted, solver_of
 from ridgeformula.sources.from_arrays import sample_from_arrays
 from ridgeformula.sources.from_formula import sample_from_formula
 from ridgeformula.sources.sample import Sample
@@ -87,6 +88,9 @@ class RidgePrK(ModelNames):
         Columns that carry no penalty.
     penalty_factor : mapping, optional
         ``{column: c}`` gives a column the penalty ``c * k``. Nothing is renormalised.
+    bounds : mapping or pair, optional
+        ``{column: (low, high)}`` keeps a coefficient within bounds, in the data's units. None
+        leaves an end open. One pair, such as ``(0, None)``, holds for every predictor.
     standardize : {True, "columns", False}
         True scales each column by its standard deviation, a rare indicator by more, and penalises
         a factor by the spread of its level effects. "columns" scales every column by its standard
@@ -125,6 +129,7 @@ class RidgePrK(ModelNames):
         horizon: int = 1,
         unpenalized: str | Iterable[str] = (),
         penalty_factor: Mapping[str, float] | None = None,
+        bounds: BoundsLike = None,
         standardize: Standardize = True,
         missing: Literal["drop", "raise"] = "drop",
         intercept: bool = True,
@@ -137,6 +142,7 @@ class RidgePrK(ModelNames):
             endog, exog, roles, missing, intercept, check_data, as_family(family)
         )
         self._set_up(sample.with_keys(horizon), exog, unpenalized, penalty_factor, standardize)
+        self._bound(bounds)
         self._missing, self._check_data = missing, check_data
         self._per_row: dict[str, Any] = {}  # what `update` needs to read another table as this one
 
@@ -153,6 +159,7 @@ class RidgePrK(ModelNames):
         horizon: int = 1,
         unpenalized: str | Iterable[str] = (),
         penalty_factor: Mapping[str, float] | None = None,
+        bounds: BoundsLike = None,
         standardize: Standardize = True,
         missing: Literal["drop", "raise"] = "drop",
         subset: ArrayLike | None = None,
@@ -179,6 +186,8 @@ class RidgePrK(ModelNames):
             Terms that carry no penalty.
         penalty_factor : mapping, optional
             ``{term: c}`` gives a term the penalty ``c * k``.
+        bounds : mapping or pair, optional
+            ``{term: (low, high)}``, for numeric terms of one column. See `RidgePrK`.
         standardize : {True, "columns", False}
             See `RidgePrK`.
         missing : {"drop", "raise"}
@@ -212,6 +221,7 @@ class RidgePrK(ModelNames):
         )
         model = cls.__new__(cls)
         model._set_up(sample.with_keys(horizon), data, unpenalized, penalty_factor, standardize)
+        model._bound(bounds)
         model._missing, model._check_data = missing, check_data
         model._per_row = {
             name: values if is_dask(values) else copy(values)
@@ -229,8 +239,9 @@ class RidgePrK(ModelNames):
     ) -> Self:
         """A new model with a changed formula and the same options, as in R.
 
-        It keeps the family, weights, groups, time, horizon, subset and scaling, the penalties of
-        the terms that remain, and your functions and constants as the old formula knew them.
+        It keeps the family, weights, groups, time, horizon, subset and scaling, the penalties and
+        bounds of the terms that remain, and your functions and constants as the old formula knew
+        them.
 
         Parameters
         ----------
@@ -270,6 +281,7 @@ class RidgePrK(ModelNames):
         model = type(self).__new__(type(self))
         table = self._data if data is None else data
         model._set_up(sample.with_keys(old.horizon), table, (), factors, spec.standardize)
+        model._bound(carried_bounds(self._given_bounds, old.design, sample.design))
         if data is None:  # the rows that the old model dropped are still to be reported
             dropped = replace(self._tally, given=self._tally.given - self.nobs, ending=None)
             model._tally += dropped
@@ -310,6 +322,10 @@ class RidgePrK(ModelNames):
         super().__init__(design)
         self._sample, self._problem = sample, problem
         self._data = data  # not a copy, and read only for KFold(folds=name)
+
+    def _bound(self, bounds: BoundsLike) -> None:
+        self._bounds = bounds_of(self._design, self._problem.spec, bounds)
+        self._given_bounds = deepcopy(dict(bounds) if isinstance(bounds, Mapping) else bounds)
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle holds only the columns that the model uses."""
@@ -408,7 +424,7 @@ class RidgePrK(ModelNames):
         options["nesting"] = block_nesting(self._design, self._problem.penalty, columns or {})
         return Procedure.of(
             self._column, method, blocks=columns, family=self._design.family, **options
-        )
+        ).within(self._bounds)
 
     def _column(self, name: str) -> pd.Series:
         keys = self._sample.table.keys
@@ -441,8 +457,8 @@ class RidgePrK(ModelNames):
         """
         problem, family = self._single("path"), self._design.family
         given = None if ks is None else np.array(as_penalties("ks", ks))
-        if family:
-            grid, coefficients = _family_path(Reweighted(problem, family), given)
+        if family or self._bounds:
+            grid, coefficients = _family_path(solver_of(problem, family, self._bounds), given)
             baseline: Floats | float = 0.0
         else:
             spectrum, baseline = problem.spectrum, problem.spectrum.baseline

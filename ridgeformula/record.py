@@ -27,8 +27,9 @@ from ridgeformula.resampling.assessment import Assessment, SavedAssessment
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.resampling.family_assessment import FamilyAssessment
 from ridgeformula.selection.base import Selection
+from ridgeformula.solvers.bounded import free_problem
 from ridgeformula.solvers.least_squares import LeastSquares
-from ridgeformula.solvers.reweighted import Reweighted
+from ridgeformula.solvers.reweighted import Reweighted, solver_of
 from ridgeformula.sources.sample import Sample
 
 
@@ -70,12 +71,20 @@ class Training:
 
     @cached_property
     def solver(self) -> Reweighted:
-        """Of a family, under the penalties of the fit."""
+        """Of a family or a bounded fit, under the penalties of the fit."""
         family, learnt = self.sample.design.family, self.fit.penalty
-        assert family is not None
+        if family is None:
+            return solver_of(self.problem, None, self.fit.bounds)
         assert self.plain is not None
         penalty = replace(self.plain.penalty, ratio=learnt.ratio, blocks=learnt.blocks)
-        return Reweighted(self.plain.under(penalty) if learnt.blocks else self.plain, family)
+        problem = self.plain.under(penalty) if learnt.blocks else self.plain
+        return solver_of(problem, family, self.fit.bounds)
+
+    @cached_property
+    def free(self) -> Problem:
+        """The least-squares problem that the fit solves: `problem`, less any columns at a bound."""
+        bounds, coefficients = self.fit.bounds, self.fit.coefficients
+        return self.problem if bounds is None else free_problem(self.problem, bounds, coefficients)
 
     @cached_property
     def goodness(self) -> Goodness | None:
@@ -128,7 +137,7 @@ class Training:
 
     @cached_property
     def durbin_watson(self) -> float:
-        return durbin_watson(self.problem, self.fit.k)
+        return durbin_watson(self.free, self.fit.k)
 
     @cached_property
     def smearing(self) -> dict[str, float]:

@@ -13,7 +13,14 @@ import pandas as pd
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.penalty import Standardize
 from ridgeformula.data.sparse import sparse_frame
-from ridgeformula.errors import ConstantColumnWarning, RidgeError, brief, listing, missing_extra
+from ridgeformula.errors import (
+    ConstantColumnWarning,
+    RidgeError,
+    brief,
+    check_choice,
+    listing,
+    missing_extra,
+)
 from ridgeformula.model import RidgePrK
 from ridgeformula.selection.kfold import KFold
 
@@ -47,6 +54,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self, X: Any, y: Any, sample_weight: Any, groups: Any, family: str, individual: bool = False
     ) -> tuple[Floats, Floats]:
         """Set `results_` from validated data. Return the slopes and the intercept."""
+        check_choice("positive", _plain(self.positive), (True, False))
         names = list(getattr(self, "feature_names_in_", ()))
         if names:
             X = pd.DataFrame(X, copy=False) if isinstance(X, np.ndarray) else sparse_frame(X)
@@ -62,6 +70,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 family=family,
                 weights=weights,
                 groups=None if groups is None else np.asarray(groups),
+                bounds=(0, None) if _plain(self.positive) else None,
                 standardize=_plain(self.standardize),
                 intercept=_plain(self.fit_intercept),
                 check_data=False,
@@ -107,6 +116,8 @@ class RidgePrKRegressor(MultiOutputMixin, RegressorMixin, _Estimator):  # type: 
     standardize : {True, "columns", False}
         As in `RidgePrK`. With False, k is the alpha of scikit-learn's ``Ridge``.
     fit_intercept : bool
+    positive : bool
+        Keep every coefficient but the intercept at 0 or above.
     random_state : int, RandomState or None
 
     Attributes
@@ -132,6 +143,7 @@ class RidgePrKRegressor(MultiOutputMixin, RegressorMixin, _Estimator):  # type: 
         individual: bool = False,
         standardize: Standardize = True,
         fit_intercept: bool = True,
+        positive: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.method = method
@@ -140,6 +152,7 @@ class RidgePrKRegressor(MultiOutputMixin, RegressorMixin, _Estimator):  # type: 
         self.individual = individual
         self.standardize = standardize
         self.fit_intercept = fit_intercept
+        self.positive = positive
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -180,7 +193,7 @@ class RidgePrKClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    method, k, cv, fit_intercept, random_state
+    method, k, cv, fit_intercept, positive, random_state
         As in `RidgePrKRegressor`.
     standardize : {True, "columns", False}
         As in `RidgePrK`. With False, k is 1 / C of scikit-learn's ``LogisticRegression``.
@@ -210,6 +223,7 @@ class RidgePrKClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         cv: Any = None,
         standardize: Standardize = True,
         fit_intercept: bool = True,
+        positive: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.method = method
@@ -217,6 +231,7 @@ class RidgePrKClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         self.cv = cv
         self.standardize = standardize
         self.fit_intercept = fit_intercept
+        self.positive = positive
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:

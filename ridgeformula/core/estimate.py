@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ridgeformula.core.arrays import Floats
+from ridgeformula.core.bounds import Bounds
 from ridgeformula.core.factor import CovarianceFactor
 from ridgeformula.core.penalty import Penalty
 from ridgeformula.core.spectrum import Spectrum
@@ -26,6 +27,7 @@ class Estimate:
     factor: CovarianceFactor
     spectrum: Spectrum | None = None  # of least squares alone; read it through `LeastSquares.of`
     reweighted: bool = False  # then the spectrum is that of the working problem at this k
+    bounds: Bounds | None = None  # then the factor and the spectrum are of the problem without them
 
     @property
     def k(self) -> float:
@@ -34,6 +36,11 @@ class Estimate:
     @property
     def penalty(self) -> Penalty:
         return self.factor.penalty
+
+    @property
+    def needs_refits(self) -> bool:
+        """Whether another k takes another fit to the rows."""
+        return self.reweighted or self.bounds is not None
 
     @property
     def n_distinct(self) -> int:

@@ -81,3 +81,23 @@ class Family:
             derivative = self._derivative(mean)
             variance = np.maximum(self.model.variance(mean), np.finfo(float).tiny)
             return (y - mean) * derivative, 1 / (derivative**2 * variance)
+
+
+@dataclass(frozen=True)
+class Squares(Family):
+    """Least squares as a family, for fits that are made anew at each k. It needs no statsmodels."""
+
+    model: Any = None
+
+    @property
+    def name(self) -> str:
+        return "Gaussian"
+
+    def start(self, y: Floats) -> Floats:
+        return y
+
+    def deviances(self, y: Floats, eta: Floats) -> Floats:
+        return (y - eta) ** 2
+
+    def working(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        return y - eta, np.ones(len(y))

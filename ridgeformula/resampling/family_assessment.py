@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from ridgeformula.core.arrays import Floats
+from ridgeformula.core.family import Squares
 from ridgeformula.resampling.curves import Curve, display_grid
 from ridgeformula.resampling.family_bootstrap import FamilyBootstrap
 from ridgeformula.resampling.likelihood import PRECISE, Likelihood, Trace
 
-_NAME = "Left-out deviance / null model's"
 _MEAN = "Mean left-out deviance"
 _DISPLAYED = 8  # fits for a curve, at least; between them it is interpolated
 
@@ -26,8 +26,28 @@ class FamilyAssessment:
     k: float
     learnt: float = 0.0  # how many ratios of penalties were in effect learnt from y
     overruled: bool = False
-    df = None
-    yardstick = 1.0
+
+    @property
+    def _is_squares(self) -> bool:
+        """Least squares within bounds keeps the MSEP of least squares, over var(y)."""
+        return isinstance(self.likelihood.solver.family, Squares)
+
+    @property
+    def df(self) -> float | None:
+        return self.likelihood.splitter.df if self._is_squares else None
+
+    @cached_property
+    def yardstick(self) -> float:
+        problem = self.likelihood.problem
+        if not (self._is_squares and problem.source.n_times):
+            return 1.0
+        return float(self.null.held_out.mean(np.inf) / problem.y_variance) or 1.0
+
+    def _named(self, name: str) -> str:
+        if not self._is_squares:
+            return f"{name} deviance / null model's"
+        over = "past mean's" if self.likelihood.problem.source.n_times else "var(y)"
+        return f"{name} MSE / {over}"
 
     @property
     def splits(self) -> str:
@@ -41,7 +61,7 @@ class FamilyAssessment:
         penalty = solver.problem.penalty
         ratio = np.where(np.arange(len(penalty.ratio)), np.inf, penalty.ratio)
         problem = solver.problem.under(replace(penalty, ratio=ratio))
-        return replace(self.likelihood, solver=replace(solver, problem=problem))
+        return replace(self.likelihood, solver=replace(solver, problem=problem, bounds=None))
 
     @cached_property
     def deviance(self) -> float:
@@ -55,6 +75,8 @@ class FamilyAssessment:
 
     @cached_property
     def msep(self) -> float:
+        if self._is_squares:
+            return float(self.deviance / self.likelihood.problem.y_variance / self.yardstick)
         return self.deviance / self.null.held_out.mean(np.inf)
 
     @cached_property
@@ -65,7 +87,10 @@ class FamilyAssessment:
         log_ks = np.linspace(low, high, max(int(high - low), _DISPLAYED))
         means = [likelihood.held_out.mean(k) for k in np.exp(log_ks[::-1]).tolist()][::-1]
         curve = curve_of(
-            _NAME, Trace(log_ks, np.array([means])), self.k, likelihood.held_out.mean(self.k)
+            self._named("Left-out"),
+            Trace(log_ks, np.array([means])),
+            self.k,
+            likelihood.held_out.mean(self.k),
         )
         return curve.times(self.msep / (curve.at(self.k) or 1.0))
 
@@ -77,7 +102,7 @@ class FamilyAssessment:
         curve = self.bootstrap.bootstrap.curve(self.curve.ks)
         return replace(
             curve.times(self.msep / (curve.at(self.k) or 1.0)),
-            name="Bootstrap deviance / null model's",
+            name=self._named("Bootstrap"),
         )
 
     @property

@@ -73,7 +73,8 @@ class FamilyBootstrap:
     @cached_property
     def bootstrap(self) -> Bootstrap:
         likelihood, k = self.likelihood, self.pilot_k
-        problem = likelihood.path.at(k).problem
+        working = likelihood.path.at(k)
+        problem = working.moving(k) if len(working.moving(k).spectrum.d) else working.problem
         splitter, rng = splitter_of(problem.source), default_rng()
         rng.bit_generator.state = self.state
         if splitter.shared_errors:

@@ -40,8 +40,10 @@ class Path:
         if self._last and self._last[0] == k and self._last[1] <= tolerance:
             return self._last[2]
         start = None
-        if self._points:
-            nearest = min(self._points, key=lambda known: abs(_position(known) - _position(k)))
+        # Within bounds, the point at k = inf does not know its penalty.
+        starts = [known for known in self._points if known < np.inf or not self.solver.bounds]
+        if starts:
+            nearest = min(starts, key=lambda known: abs(_position(known) - _position(k)))
             if self._last and self._last[0] == nearest:
                 start = self._last[2]
             else:
@@ -103,7 +105,8 @@ class HeldOut:
         solver = self.path.solver
         if self.splitter.leaves_one_row_out:
             working = self.path.at(k, tolerance)
-            factor = CovarianceFactor(working.problem.penalty, working.problem.spectrum.axes, k)
+            moving = working.moving(k)
+            factor = CovarianceFactor(moving.penalty, moving.spectrum.axes, k)
             total = working.problem.moments.weight if levelled else np.inf
             return [partial(_left_out, solver.linear(working.point), factor, total=total)]
         points = [path.point(k, tolerance) for path, _ in self._splits]

@@ -91,13 +91,14 @@ class Likelihood:
 
     def marginal(self, k: float, tolerance: float = ROUGH) -> float:
         working, known = self.path.at(k, tolerance), self.solver.known_dispersion
-        spectrum, objective = working.problem.spectrum, working.least(k)
+        spectrum, objective = working.moving(k).spectrum, working.least(k)
         log_det = (
             2 * np.log(spectrum.axes.unpenalized.d).sum() - np.log(spectrum.shrinkage(k)).sum()
         )
         if known:
             return float(objective / known + log_det)
-        return float(spectrum.df_total * log_error(np.asarray(objective)) + log_det)
+        df = (spectrum if working.bounded is None else self.null).df_total
+        return float(df * log_error(np.asarray(objective)) + log_det)
 
     def validated(self, k: float, tolerance: float = ROUGH) -> float:
         return self.as_deviance(self.held_out.mean(k, tolerance))

@@ -38,6 +38,10 @@ def _reml_variance(fit: Estimate) -> float:
 
 def variance_components(record: Record) -> pd.DataFrame:
     """`known_components`, or an error if a factor's block has no variance."""
+    if record.fit.bounds is not None:
+        raise RidgeError(
+            "Bounded coefficients are no random effects. Fit without bounds for these."
+        )
     for name, why in _level_blocks(record)[1].items():
         raise RidgeError(f"The block {name!r} is no random intercept, and has no variance. {why}")
     return known_components(record)

@@ -19,7 +19,7 @@ from ridgeformula.record import Record
 from ridgeformula.report import diagnostics, plots
 from ridgeformula.report.calibration import plot as plot_calibration
 from ridgeformula.report.effects import plot as plot_effect
-from ridgeformula.results import effects, estimates, hypotheses, paths, response
+from ridgeformula.results import bounded, effects, estimates, hypotheses, paths, response
 from ridgeformula.results.influence import Influence
 
 _ROWS = 30  # coefficients that are listed by default
@@ -54,8 +54,9 @@ def coefficients(
         check_count("max_rows", max_rows)
     design, spread, names = record.design, estimates.spread(record), _predictors(record)
     centre = estimates.standardized(record, record.fit.coefficients)
-    errors = estimates.errors(design, record.covariance, design.others) * spread
-    bounds, level = estimates.interval(centre, errors, record.covariance.df, alpha), _level(alpha)
+    errors = estimates.errors(design, record.covariance, design.others)
+    bounds = bounded.credible(record, errors, alpha, design.others) * spread[:, None]
+    level = _level(alpha)
     if record.rows.debiased is not None:  # these ignore confounding by the shrunken columns
         bounds[np.isin(design.others, hypotheses.unpenalized(record))] = np.nan
     changing = response.label(design, "link")

@@ -11,7 +11,6 @@ from ridgeformula.core.leverage import influence
 from ridgeformula.design.assembly import assemble
 from ridgeformula.inference.goodness import linear_of
 from ridgeformula.record import Record
-from ridgeformula.solvers.least_squares import LeastSquares
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,6 +18,7 @@ class Influence:
     """Measures of influence at the fit's k. They are exact, though nothing is refitted.
 
     With a family they are of one Newton step from the fit, and the residuals are Pearson's.
+    With bounds, the coefficients that are at one stay there.
     """
 
     _table: pd.DataFrame
@@ -26,11 +26,12 @@ class Influence:
     @classmethod
     def of(cls, record: Record) -> Influence:
         table, fit, scale = record.training.sample.table, record.fit, record.scale
-        complement, left_out, scale_without = influence(record.training.problem.rotated, fit.k)
+        problem = record.training.free
+        complement, left_out, scale_without = influence(problem.rotated, fit.k)
         if fit.df_dispersion == np.inf:  # it is known
             scale_without = np.full(len(left_out), scale)
         elif fit.copies:  # the rows' own variances take the copies for information
-            rss = float(LeastSquares.near(fit).spectrum.rss(fit.k))
+            rss = float(problem.spectrum.rss(fit.k))
             scale_without *= fit.dispersion * (fit.nobs - fit.edf) / (rss or 1.0)
         leverage, edf = 1 - complement, fit.edf
         with np.errstate(divide="ignore", invalid="ignore"):

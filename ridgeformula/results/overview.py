@@ -13,7 +13,7 @@ from ridgeformula.errors import check_count, listing
 from ridgeformula.inference.sandwich import Sandwich
 from ridgeformula.record import Record
 from ridgeformula.report.summary import Summary, TextTable, number
-from ridgeformula.results import estimates, hypotheses
+from ridgeformula.results import bounded, estimates, hypotheses
 from ridgeformula.results.components import block_table, known_components
 
 _SCALING = {True: "standardized", "columns": "standardized columns", False: "centered only"}
@@ -166,7 +166,7 @@ def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable,
     p_label = "P>|z|" if np.isinf(tests.df).all() else "P>|t|"
     if untested.all():
         title, header = "Credible interval", header + bounds
-        columns += list(estimates.interval(*ridge, record.covariance.df, alpha).T)
+        columns += list(bounded.credible(record, ridge[1], alpha, shown).T)
         blank = free & (record.rows.debiased is not None)
         notes.append(f"There are no p-values. {hypotheses.why_untestable(record)}")
         if free.any() and record.fit.k and not blank.any():
@@ -196,6 +196,13 @@ def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable,
     for at in np.flatnonzero(blank):
         rows[at][1 + first :] = [""] * (len(columns) - first)
     groups = [("", 1), ("Ridge", first), (title, len(columns) - first)]
+    if record.fit.bounds is not None:
+        for row, mark in zip(
+            [header, *rows], ["at bound", *bounded.marks(record, shown)], strict=True
+        ):
+            row.insert(2, mark)
+        groups[1] = "Ridge", first + 1
+        notes += bounded.notes(record)
     return TextTable(rows, header, groups), notes
 
 
@@ -305,7 +312,8 @@ def _notes(record: Record) -> Iterator[str]:
         yield "The penalties were learnt from y, and the MSEP allows for that."
     if fit.k == np.inf:
         errors = "" if record.covariance.factor.prior else ", and the others have no error"
-        yield f"k is infinite: the fit is the unpenalized terms alone{errors}."
+        nearest = ", with the others as near 0 as their bounds allow" * (fit.bounds is not None)
+        yield f"k is infinite: the fit is the unpenalized terms alone{nearest or errors}."
     elif fit.k and math.isclose(fit.df_resid, LEAST_DF) and not _k_was_given(record):
         name = "The unpenalised fit" if family else "OLS"
         yield f"{name} would nearly interpolate. The search for k stopped at 2 residual df."

@@ -1,4 +1,4 @@
-"""The fit at other values of k: from the one decomposition, or for a family by fitting again."""
+"""The fit at other values of k: from the one decomposition, or else by fitting again."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ _POINTS, _REFITS = 150, 30  # of a trace
 def _solver(record: Record) -> Reweighted:
     if not isinstance(record.rows, Training):
         raise RidgeError(
-            "With a family, another k takes another fit, and saved results do not hold the rows "
-            "for it. Fit again, or keep results with pickle."
+            "With a family or bounds, another k takes another fit, and saved results do not hold "
+            "the rows for it. Fit again, or keep results with pickle."
         )
     return record.rows.solver
 
 
 def fit_at(record: Record, k: float) -> Estimate:
-    if not record.fit.reweighted:
+    if not record.fit.needs_refits:
         return LeastSquares.of(record.fit).at(k)
     if k == record.fit.k:
         return record.fit
@@ -40,18 +40,18 @@ def fit_at(record: Record, k: float) -> Estimate:
 def trace(record: Record) -> tuple[Floats, Floats]:
     """Rising ks around the fit's, and the coefficients (columns, ks) at them."""
     fit, near = record.fit, LeastSquares.near(record.fit)
-    ks = display_grid(near.spectrum, fit.k, size=_REFITS if fit.reweighted else _POINTS)
+    ks = display_grid(near.spectrum, fit.k, size=_REFITS if fit.needs_refits else _POINTS)
     ks = ks[(ks > 1e-150) & (ks < 1e150)]
     ks = ks[ks >= min(fit.k / 1000, ks[len(ks) // 2] if fit.k < np.inf else 0)]
-    if not fit.reweighted:
+    if not fit.needs_refits:
         return ks, near.path(ks)
     path = Path(_solver(record))
     return ks, np.column_stack([path.point(k).coefficients for k in ks[::-1].tolist()][::-1])
 
 
 def edf(record: Record) -> Callable[[Floats], Floats] | None:
-    """The effective df at rising ks. None for a family's saved results, which cannot tell."""
-    if not record.fit.reweighted:
+    """The effective df at rising ks. None for saved results that would need refits."""
+    if not record.fit.needs_refits:
         return LeastSquares.of(record.fit).spectrum.edf
     if not isinstance(record.rows, Training):
         return None
@@ -59,4 +59,5 @@ def edf(record: Record) -> Callable[[Floats], Floats] | None:
 
 
 def _refitted_edf(path: Path, ks: Floats) -> Floats:
-    return np.array([path.at(k).problem.spectrum.edf(k) for k in ks[::-1].tolist()][::-1])
+    edfs = [path.solver.estimate(path.at(k), k).edf for k in ks[::-1].tolist()]
+    return np.array(edfs[::-1])

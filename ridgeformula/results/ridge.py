@@ -17,7 +17,15 @@ from ridgeformula.core.arrays import Floats
 from ridgeformula.errors import RidgeError, check_choice
 from ridgeformula.inference import goodness
 from ridgeformula.record import Record
-from ridgeformula.results import choice, components, effects, estimates, hypotheses, prediction
+from ridgeformula.results import (
+    bounded,
+    choice,
+    components,
+    effects,
+    estimates,
+    hypotheses,
+    prediction,
+)
 from ridgeformula.results.influence import Influence
 from ridgeformula.results.names import ModelNames
 from ridgeformula.results.response import Scale
@@ -107,7 +115,7 @@ class RidgeResults:
         """Standard errors of `params`, for their noise and their bias. Their ratio is not a test.
 
         They follow the model's groups or time, and allow for the penalties having been chosen. At
-        a given k on independent rows they are mgcv's.
+        a given k on independent rows they are mgcv's. With bounds, they are of the fit without.
         """
         return self._labelled(self._errors)
 
@@ -132,21 +140,22 @@ class RidgeResults:
     def credible_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Intervals around `params`, which hold their level on average over the coefficients.
 
-        For one coefficient on its own, see `conf_int`.
+        For one coefficient on its own, see `conf_int`. With bounds, they are the intervals of the
+        fit without, cut to the bounds.
 
         Examples
         --------
         >>> model.fit(k=5).credible_int().loc["prec"].round(2).tolist()
         [0.31, 3.14]
         """
-        bounds = estimates.interval(self._params, self._errors, self._record.covariance.df, alpha)
+        bounds = bounded.credible(self._record, self._errors, alpha)
         return pd.DataFrame(bounds, self._names.view())
 
     @property
     def vif(self) -> pd.Series:
         """Ridge variance inflation factors: the usual ones at k = 0, and falling as k grows.
 
-        With a family they are under the working weights of the fit.
+        With a family they are under the working weights of the fit. They take no account of bounds.
 
         Examples
         --------
@@ -271,6 +280,10 @@ class RidgeResults:
         if record.individual or record.fit.penalty.blocks:
             option = "individual=False" if record.individual else "no blocks"
             raise RidgeError(f"No single penalty gives this fit. Fit with {option}.")
+        if record.fit.bounds is not None and package != "glmnet":
+            raise RidgeError(
+                "With bounds, use 'glmnet', and give it lower.limits and upper.limits."
+            )
         units = Units.of(package, record.design, record.data, record.fit.penalty, record.fit.nobs)
         return units.from_k(self.k)
 

@@ -1,4 +1,4 @@
-"""A whole way to fit a family: from the problem of y itself to the working problem at its k."""
+"""A whole way to fit a family or within bounds: from the problem of y to the working problem."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import default_rng
 
 from ridgeformula.core.arrays import Floats
+from ridgeformula.core.bounds import Bounds
 from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.family import Family
 from ridgeformula.core.problem import Problem
@@ -20,7 +21,7 @@ from ridgeformula.resampling.likelihood import Likelihood
 from ridgeformula.resampling.splitters import in_few_folds, splitter_of
 from ridgeformula.selection.base import Method, Selection
 from ridgeformula.selection.reml import REML
-from ridgeformula.solvers.reweighted import EXACT, Reweighted
+from ridgeformula.solvers.reweighted import EXACT, Reweighted, solver_of
 
 _FOLDS = 10  # of groups, each of which is refitted at every k
 _ROUNDS = 5  # of learning the blocks' ratios on the working problem, which hardly moves after three
@@ -37,11 +38,16 @@ class FamilyFit(NamedTuple):
 
 
 def fit_family(
-    problem: Problem, family: Family, method: Method, learn: LearnBlocks | None, seed: int
+    problem: Problem,
+    family: Family | None,
+    method: Method,
+    learn: LearnBlocks | None,
+    seed: int,
+    bounds: Bounds | None,
 ) -> FamilyFit:
     """k is chosen on the distinct rows, and the coefficients come from all."""
     distinct = problem.distinct
-    solver = Reweighted(distinct, family, problem.nobs / distinct.nobs)
+    solver = solver_of(distinct, family, bounds, problem.nobs / distinct.nobs)
     learnt, cautious = 0.0, None
     if learn is not None:
         solver, learnt, cautious = _with_blocks(solver, learn)
@@ -57,7 +63,7 @@ def fit_family(
     if distinct is not problem:
         ratios = solver.problem.penalty
         penalty = replace(problem.penalty, ratio=ratios.ratio, blocks=ratios.blocks)
-        whole = Reweighted(problem.under(penalty), family)
+        whole = solver_of(problem.under(penalty), family, bounds)
         working = whole.fit(k)
         fit = whole.estimate(working, k).with_errors_of(fit)
     selection, assessment = replace(selection, assessment=None), replace(assessment, learnt=learnt)

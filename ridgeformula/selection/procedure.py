@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator, default_rng
 
 from ridgeformula.core.arrays import Floats, Ints
+from ridgeformula.core.bounds import Bounds
 from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.family import Family
 from ridgeformula.core.problem import Problem
@@ -24,6 +25,9 @@ from ridgeformula.selection.base import JointSelection, Method, Selection, Selec
 from ridgeformula.selection.blocks import learn_blocks, msep_with_learning
 from ridgeformula.selection.family_procedure import LearnBlocks, fit_family
 from ridgeformula.selection.fixed import FixedEDF, FixedK
+from ridgeformula.selection.kfold import KFold
+from ridgeformula.selection.loocv import LOOCV
+from ridgeformula.selection.prk import PrK
 from ridgeformula.solvers.least_squares import LeastSquares
 
 _COMPARED = {"method", "k", "edf", "individual", "blocks"}  # the arguments that change predictions
@@ -36,7 +40,7 @@ class Outcome(NamedTuple):
     common: Estimate | None = None  # the fit from which individual penalties were learnt
     merged: Problem | None = None  # the one in which copies are one row, if that chose k
     cautious: Callable[[], Floats] | None = None  # for learnt ratios: those that errors assume
-    reweighted: Estimate | None = None  # a family's fit, whose working problem is `problem`
+    reweighted: Estimate | None = None  # a family's or a bounded fit, which solves `problem`
 
     def solve(self) -> Estimate:
         if self.reweighted is not None:
@@ -87,6 +91,7 @@ class Procedure:
     nesting: Floats | None = None  # of the blocks, as `learn_blocks` takes it
     ks: tuple[float, ...] = ()  # a fixed k for each response, in place of the method's
     family: Family | None = None
+    bounds: Bounds | None = None
 
     @classmethod
     def of(
@@ -126,6 +131,24 @@ class Procedure:
             raise RidgeError("individual is for least squares. With a family, use blocks=.")
         return cls(selector, bool(individual), blocks, nesting, ks, family)
 
+    def within(self, bounds: Bounds | None) -> Procedure:
+        """With the model's bounds, or an error if it cannot keep to them."""
+        if bounds is None:
+            return self
+        if self.individual or self.blocks is not None:
+            raise RidgeError(
+                f"{'individual' if self.individual else 'blocks'} would learn the penalties of a "
+                "fit without bounds. With bounds, set them with penalty_factor= on the model."
+            )
+        method = self.method
+        is_papers = isinstance(method, PrK) and (method.test_size or method.pilot != "ridge")
+        if is_papers or not isinstance(method, PrK | LOOCV | KFold | FixedK):
+            raise RidgeError(
+                "This way to set k holds only for a fit that is linear in y. With bounds, use "
+                "'prk' with its default splits and pilot, 'loocv' or 'kfold', or give k=."
+            )
+        return replace(self, bounds=bounds)
+
     def only(self, response: int) -> Procedure:
         """For one response among several."""
         return replace(self, method=FixedK(self.ks[response]), ks=()) if self.ks else self
@@ -143,7 +166,7 @@ class Procedure:
 
     def select_jointly(self, problem: Problem, seed: int) -> JointSelection | None:
         """Each response's k, if all can be found at once."""
-        own_axes = self.individual or self.blocks is not None
+        own_axes = self.individual or self.blocks is not None or self.bounds is not None
         constant = set(np.flatnonzero(problem.moments.y_variance == 0).tolist())
         # A constant's figures are 0 / 0. They are not used.
         with np.errstate(all="ignore" if constant else None):
@@ -159,15 +182,18 @@ class Procedure:
 
     def run(self, problem: Problem, seed: int) -> Outcome:
         if not problem.moments.y_variance[0]:  # every k gives the same fit
+            if self.bounds is not None and self.bounds.nearest_zero.any():
+                raise RidgeError("A response is constant, and the bounds exclude 0. Leave it out.")
             k = self.method.k if isinstance(self.method, FixedK) else np.inf
             return assessed(problem, Selection(k, "constant response"), seed)
-        if self.family is not None:
-            found = fit_family(problem, self.family, self.method, self._learn, seed)
+        if self.family is not None or self.bounds is not None:
+            found = fit_family(problem, self.family, self.method, self._learn, seed, self.bounds)
             cautious = None if found.cautious is None else found.cautious.copy
             return Outcome(
                 found.working,
                 found.selection,
                 found.assessment,
+                merged=problem.distinct if found.fit.copies and self.family is None else None,
                 cautious=cautious,
                 reweighted=found.fit,
             )

@@ -30,6 +30,8 @@ class LeastSquares:
     def of(cls, estimate: Estimate) -> LeastSquares:
         if estimate.reweighted:
             raise RidgeError("Only a least-squares fit can do this. With a family, fit again.")
+        if estimate.bounds is not None:
+            raise RidgeError("Only a fit without bounds can do this. With bounds, fit again.")
         return cls.near(estimate)
 
     @classmethod

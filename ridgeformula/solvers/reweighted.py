@@ -8,6 +8,8 @@ that gains too little is halved. The gain that a step promises,
 
 falls to 0 at the minimum. Under separation there is none: the gain vanishes, but every step still
 moves some linear predictors by about 1.
+
+With bounds, each working problem is solved within them, and a step gains at least that much.
 """
 
 from __future__ import annotations
@@ -21,14 +23,16 @@ import numpy as np
 
 from ridgeformula.core.arrays import Bools, Floats, Sparse, squares
 from ridgeformula.core.batch import Batch
+from ridgeformula.core.bounds import Bounds
 from ridgeformula.core.estimate import Estimate
-from ridgeformula.core.family import Family
+from ridgeformula.core.family import Family, Squares
 from ridgeformula.core.moments import Moments
 from ridgeformula.core.penalty import PenaltySpec
 from ridgeformula.core.problem import Problem
 from ridgeformula.core.rows import Rows, collect, merge
 from ridgeformula.core.subset import Mapped, Subset, with_values
 from ridgeformula.errors import RidgeError
+from ridgeformula.solvers.bounded import Bounded
 from ridgeformula.solvers.least_squares import LeastSquares
 
 # Gains are in units of the dispersion, in which 1 is a step of one standard error.
@@ -64,8 +68,15 @@ class Working(NamedTuple):
     point: Point | None  # None around the responses themselves
     problem: Problem
     deviance: float
+    bounded: Bounded | None = None  # the solver of `problem`, if there are bounds
+
+    def moving(self, k: float) -> Problem:
+        """The problem that tells how the solution moves with the rows."""
+        return self.problem if self.bounded is None else self.bounded.loose(k)
 
     def solution(self, k: float) -> Point:
+        if self.bounded is not None:
+            return Point(*self.bounded.solution(k))
         spectrum = self.problem.spectrum
         unpenalized, slopes = spectrum.coefficients(np.array([k]))
         coefficients = self.problem.penalty.undo(unpenalized, slopes)[:, 0]
@@ -82,7 +93,8 @@ class Working(NamedTuple):
 
     def least(self, k: float) -> float:
         """The objective at the solution, for a point that is near it."""
-        return self.objective(k) - self.step(self.solution(k), k)[1]
+        unavoidable = 0.0 if self.bounded is None else self.bounded.least_penalty(k)
+        return self.objective(k) - self.step(self.solution(k), k)[1] - unavoidable
 
     def objective(self, k: float) -> float:
         return np.inf if self.point is None else self.deviance + self.point.penalty(k)
@@ -160,6 +172,7 @@ class Reweighted:
     family: Family
     inflation: float = 1.0  # how many copies a row stands for, on average
     trains: Callable[[Batch], Bools] | None = None
+    bounds: Bounds | None = None
 
     @property
     def known_dispersion(self) -> float | None:
@@ -179,9 +192,9 @@ class Reweighted:
             Mapped(problem.source, linear.working),
             Moments.of(rows, problem.spec.precision),
         )
-        return Working(
-            point, Problem(source, problem.spec, rows, moments, problem.penalty, None), deviance
-        )
+        working = Problem(source, problem.spec, rows, moments, problem.penalty, None)
+        bounded = self.bounds and Bounded(working, self.bounds, linear.coefficients)
+        return Working(point, working, deviance, bounded)
 
     def fit(self, k: float, start: Working | None = None, tolerance: float = EXACT) -> Working:
         """The working problem whose solution at k promises to gain no more than `tolerance`."""
@@ -239,7 +252,11 @@ class Reweighted:
         """The point with the mean of y in every row, which any link allows."""
         coefficients = 0 * like.coefficients
         coefficients[0] = self.family.link(self.problem.moments.y_mean)[0]
-        return Point(coefficients, 0 * like.slopes)
+        if self.bounds is None:
+            return Point(coefficients, 0 * like.slopes)
+        coefficients, penalty = self.bounds.clip(coefficients), self.problem.penalty
+        slopes = coefficients[penalty.penalized] * penalty.units
+        return Point(coefficients, slopes * like.slopes.any())
 
     def _separation(self, k: float) -> Separation:
         columns, remedy = (
@@ -257,7 +274,7 @@ class Reweighted:
     def estimate(self, working: Working, k: float) -> Estimate:
         """The dispersion is Pearson's statistic over the residual df, unless it is known."""
         problem = working.problem
-        fit = LeastSquares(problem.penalty, problem.spectrum).at(k)
+        fit = (working.bounded or LeastSquares(problem.penalty, problem.spectrum)).at(k)
         if self.known_dispersion:
             fit = replace(fit, dispersion=self.known_dispersion, df_dispersion=np.inf)
         return replace(fit, deviance=working.deviance, reweighted=True)
@@ -267,9 +284,10 @@ class Reweighted:
         """The same fits, on the principal components if the rows are at hand.
 
         Ridge does not notice the rotation. It leaves at most n columns, and no term to evaluate.
+        Bounds do notice it.
         """
         problem, spectrum = self.problem, self.problem.spectrum
-        if not problem.rotated.at_hand:
+        if self.bounds is not None or not problem.rotated.at_hand:
             return self
         whole, m = Subset(problem.source, np.arange(problem.nobs)), spectrum.n_unpenalized
         axes = problem.rotated.values()[:, :-1] / problem.rows.x[:, :1]
@@ -286,3 +304,37 @@ class Reweighted:
         on_base, on_axes = np.split(point.coefficients[1:, None], [m])
         unpenalized, slopes = axes.coefficients(on_base, axes.penalized.combine(on_axes))
         return Point(self.problem.penalty.undo(unpenalized, slopes)[:, 0], slopes[:, 0])
+
+
+@dataclass(frozen=True)
+class BoundedSquares(Reweighted):
+    """Least squares within bounds. It is its own working problem, so one step is all it takes."""
+
+    @cached_property
+    def _solver(self) -> Bounded:
+        problem = self.problem
+        if self.trains is not None:
+            working = super().around(None)
+            assert working is not None
+            problem = working.problem
+        open_ends = np.full(problem.rows.width, np.inf)
+        return Bounded(problem, self.bounds or Bounds(-open_ends, open_ends))
+
+    def around(self, point: Point | None, limit: float = np.inf) -> None:
+        """No pass is needed: `fit` starts from its own last solution."""
+
+    def fit(self, k: float, start: Working | None = None, tolerance: float = EXACT) -> Working:
+        solver = self._solver
+        return Working(Point(*solver.solution(k)), solver.problem, solver.rss(k), solver)
+
+    def estimate(self, working: Working, k: float) -> Estimate:
+        return self._solver.at(k)
+
+
+def solver_of(
+    problem: Problem, family: Family | None, bounds: Bounds | None, inflation: float = 1.0
+) -> Reweighted:
+    """For a fit that is made anew at each k: one with a family, or bounds, or both."""
+    if family is None:
+        return BoundedSquares(problem, Squares(), inflation, bounds=bounds)
+    return Reweighted(problem, family, inflation, bounds=bounds)

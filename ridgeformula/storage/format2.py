@@ -28,6 +28,7 @@ def _fit(fit: Node, results: Node) -> Node:
         "assessment": fit["assessment"] | {"yardstick": 1.0},
         "spread": None,
         "two_valued": False,
+        "bounds": None,
         "family": None,
     }
 

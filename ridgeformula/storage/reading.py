@@ -24,6 +24,7 @@ from ridgeformula.resampling.assessment import SavedAssessment
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.selection.base import Selection
 from ridgeformula.solvers.least_squares import LeastSquares
+from ridgeformula.storage.bounds import read_bounds
 from ridgeformula.storage.debiased import read_debiased
 from ridgeformula.storage.family import read_goodness, read_scores
 from ridgeformula.storage.fields import POSITIVE, Field
@@ -146,6 +147,7 @@ def _record(
         _estimate(field["ridge"]["estimate"], k, nobs, shared),
         field["ridge"]["covariance"],
     )
+    fit = replace(fit, bounds=read_bounds(field["bounds"], fit.coefficients))
     ols = _estimate(field["ols"]["estimate"], 0.0, nobs, shared)
     record = Record(
         design=design,

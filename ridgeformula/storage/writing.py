@@ -18,6 +18,7 @@ from ridgeformula.inference.sandwich import Sandwich
 from ridgeformula.record import Record
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.solvers.least_squares import LeastSquares
+from ridgeformula.storage.bounds import describe_bounds
 from ridgeformula.storage.debiased import describe_debiased
 from ridgeformula.storage.spec import describe_design
 from ridgeformula.storage.spread import describe_spread
@@ -124,6 +125,7 @@ def _fit(record: Record, numbers: dict[int, int]) -> dict[str, Any]:
         "extent": None if rows.extent is None else list(rows.extent),
         "spread": describe_spread(rows.spread),
         "two_valued": rows.two_valued,
+        "bounds": describe_bounds(record.fit.bounds),
         "family": _of_family(record, numbers),
     }
 

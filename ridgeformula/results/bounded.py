@@ -1,0 +1,70 @@
+"""What bounds do to the intervals and to the summary."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ridgeformula.core.arrays import Bools, Floats, Ints
+from ridgeformula.record import Record
+from ridgeformula.results import estimates
+from ridgeformula.solvers.least_squares import LeastSquares
+
+
+def _ends(record: Record) -> Floats:
+    """The low and the high bound of each param: (2, params)."""
+    bounds, design = record.fit.bounds, record.design
+    ends = np.repeat([[-np.inf], [np.inf]], len(design.names), axis=1)
+    if bounds is not None:
+        ends[:, design.others] = bounds.low[1:], bounds.high[1:]
+    return ends
+
+
+def credible(
+    record: Record, errors: Floats, alpha: float, at: Ints | slice = slice(None)
+) -> Floats:
+    """The intervals (n, 2) of the params at these positions, which have these errors.
+
+    With bounds they are those of the fit without, cut to the bounds: that loses no coefficient
+    that is within them. They are then stretched to hold the bounded estimate.
+    """
+    fit, design, df = record.fit, record.design, record.covariance.df
+    params = estimates.params(design, fit)[at]
+    if fit.bounds is None:
+        return estimates.interval(params, errors, df, alpha)
+    unbounded = LeastSquares.near(fit).path(np.array([fit.k]))[:, 0]
+    centre = design.to_params(unbounded, fit.penalty.origin, fit.baseline)[at]
+    low, high = estimates.interval(centre, errors, df, alpha).T.clip(*_ends(record)[:, at])
+    return np.column_stack([np.minimum(low, params), np.maximum(high, params)])
+
+
+def reach(record: Record, functions: Floats) -> Floats:
+    """The least and the most that the bounds allow linear functions (n, params) to be: (2, n)."""
+    with np.errstate(invalid="ignore"):
+        parts = np.where(functions == 0, 0.0, functions * _ends(record)[:, None, :])
+    return np.array([parts.min(axis=0).sum(axis=1), parts.max(axis=0).sum(axis=1)])
+
+
+def held(record: Record) -> Bools:
+    """Which params are at a bound."""
+    return (estimates.params(record.design, record.fit) == _ends(record)).any(axis=0)
+
+
+def marks(record: Record, shown: Ints) -> list[str]:
+    """For each of these params, the bound that it is at, if any."""
+    params, (low, high) = estimates.params(record.design, record.fit), _ends(record)
+    at_low, at_high = params == low, params == high
+    return np.select([at_low & at_high, at_low, at_high], ["both", "low", "high"], "")[
+        shown
+    ].tolist()
+
+
+def notes(record: Record) -> Iterator[str]:
+    if record.fit.bounds is not None:
+        count, bounded = int(held(record).sum()), int(record.fit.bounds.given.sum())
+        yield (
+            f"Coefficients at a bound: {count:,} of the {bounded:,} with bounds. They add no "
+            "effective df. Std errs, tests and confidence intervals are those without bounds, and "
+            "credible intervals are cut to them."
+        )
