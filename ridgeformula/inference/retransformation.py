@@ -211,4 +211,6 @@ def _stretch(fit: Estimate) -> float:
     spectrum = LeastSquares.near(fit).spectrum  # with bounds, its y'e / e'e stands in for the fit's
     c = fit.n_distinct / fit.df_resid
     y_times_e = spectrum.sum_of_squares(spectrum.shrinkage(fit.k))
-    return float(np.clip(2 * c * y_times_e / (spectrum.rss(fit.k) or np.inf) - c**2, 1, c**2)) ** 0.5
+    return (
+        float(np.clip(2 * c * y_times_e / (spectrum.rss(fit.k) or np.inf) - c**2, 1, c**2)) ** 0.5
+    )

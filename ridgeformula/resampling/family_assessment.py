@@ -25,7 +25,7 @@ class FamilyAssessment:
     likelihood: Likelihood  # on the splits that give the error
     k: float
     learnt: float = 0.0  # how many ratios of penalties were in effect learnt from y
-    overruled: bool = False
+    overruled: bool = False  # whether the left-out errors chose k, and not the bootstrap
 
     @property
     def _is_squares(self) -> bool:

@@ -7,6 +7,8 @@
    vary more where their mean is large, and those rows have the most say in the coefficients. So
    there s2 is the mean square of the left-out errors, each weighted by its row's leverage.
 4. The guard moves a k that the left-out deviance refutes.
+
+Within bounds, least squares comes here too, and the problem is that of the free columns.
 """
 
 from __future__ import annotations
@@ -112,7 +114,7 @@ class FamilyBootstrap:
         grid = KGrid(
             log_ks, likelihood.null.shrinkage(ks), np.ones(len(ks), bool), np.ones((), bool)
         )
-        guard = Guard(grid, df, rivals).within(0.0, self.bootstrap.k_max)
+        guard = Guard(grid, df, rivals).within(0.0, self.options.get("k_max", np.inf))
         share = guard.refutation(np.array([k]), np.ones(1)).item()
         return guard.moved(k, share) if share else k, share
 

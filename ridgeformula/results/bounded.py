@@ -21,29 +21,41 @@ def _ends(record: Record) -> Floats:
     return ends
 
 
+def _unbounded(record: Record) -> Floats:
+    """The params at the same k without bounds. For a family, one Newton step towards them."""
+    fit = record.fit
+    coefficients = LeastSquares.near(fit).path(np.array([fit.k]))[:, 0]
+    return record.design.to_params(coefficients, fit.penalty.origin, fit.baseline)
+
+
+def _cut(intervals: Floats, ends: Floats, estimate: Floats) -> Floats:
+    """Cutting loses no true value that is within the ends. The estimate is then taken in."""
+    low, high = intervals.T.clip(*ends)
+    return np.column_stack([np.minimum(low, estimate), np.maximum(high, estimate)])
+
+
 def credible(
     record: Record, errors: Floats, alpha: float, at: Ints | slice = slice(None)
 ) -> Floats:
     """The intervals (n, 2) of the params at these positions, which have these errors.
 
-    With bounds they are those of the fit without, cut to the bounds: that loses no coefficient
-    that is within them. They are then stretched to hold the bounded estimate.
+    With bounds they are those of the fit without, cut to the bounds.
     """
-    fit, design, df = record.fit, record.design, record.covariance.df
-    params = estimates.params(design, fit)[at]
-    if fit.bounds is None:
+    params, df = estimates.params(record.design, record.fit)[at], record.covariance.df
+    if record.fit.bounds is None:
         return estimates.interval(params, errors, df, alpha)
-    unbounded = LeastSquares.near(fit).path(np.array([fit.k]))[:, 0]
-    centre = design.to_params(unbounded, fit.penalty.origin, fit.baseline)[at]
-    low, high = estimates.interval(centre, errors, df, alpha).T.clip(*_ends(record)[:, at])
-    return np.column_stack([np.minimum(low, params), np.maximum(high, params)])
+    intervals = estimates.interval(_unbounded(record)[at], errors, df, alpha)
+    return _cut(intervals, _ends(record)[:, at], params)
 
 
-def reach(record: Record, functions: Floats) -> Floats:
-    """The least and the most that the bounds allow linear functions (n, params) to be: (2, n)."""
+def of_functions(record: Record, functions: Floats, errors: Floats, alpha: float) -> Floats:
+    """`credible` for linear functions (n, params) of a bounded fit, cut to what they can be."""
     with np.errstate(invalid="ignore"):
         parts = np.where(functions == 0, 0.0, functions * _ends(record)[:, None, :])
-    return np.array([parts.min(axis=0).sum(axis=1), parts.max(axis=0).sum(axis=1)])
+    ends = np.array([parts.min(axis=0).sum(axis=1), parts.max(axis=0).sum(axis=1)])
+    centre = functions @ _unbounded(record)
+    intervals = estimates.interval(centre, errors, record.covariance.df, alpha)
+    return _cut(intervals, ends, functions @ estimates.params(record.design, record.fit))
 
 
 def held(record: Record) -> Bools:

@@ -23,7 +23,7 @@ from ridgeformula.inference.marginal import Marginal
 from ridgeformula.inference.predictor import Predictor
 from ridgeformula.penalties.options import find_term
 from ridgeformula.record import Record, Training
-from ridgeformula.results import estimates, response
+from ridgeformula.results import bounded, estimates, response
 
 GRID = 50  # points of a numeric column's default grid
 _FEW = 5  # distinct values of a numeric `by` that are all shown
@@ -343,7 +343,11 @@ def contrast(record: Record, expressions: Any, alpha: float) -> pd.DataFrame:
         and isinstance(listed[0], str)
     ):
         labels = [text.strip() for text in listed]
-    return _frame(record, "estimate", centre, variance, pd.Index(labels), alpha)
+    frame = _frame(record, "estimate", centre, variance, pd.Index(labels), alpha)
+    if fit.bounds is not None:
+        ends = bounded.of_functions(record, matrix, np.sqrt(variance), alpha)
+        frame[["lower", "upper"]] = ends - constants[:, None]
+    return frame
 
 
 def _spelt(row: Floats, constant: float, names: list[str]) -> str:

@@ -151,9 +151,23 @@ class PrK(Method):
         require_rows(likelihood.problem, "The PrK bootstrap")
         options = {"shape": (self.n_splits, self.n_reps), "k_max": self.k_max}
         bootstrap = FamilyBootstrap(likelihood, rng.bit_generator.state, options)
+        if likelihood.solver.bounds is not None:
+            return self._within_bounds(bootstrap)
         k, refuted = bootstrap.guarded(self._unguarded(bootstrap.bootstrap))
         assessment = FamilyAssessment(bootstrap, likelihood, k, overruled=bool(refuted))
         return Selection(k, "PrK", self._described(refuted, 0.0), assessment=assessment)
+
+    def _within_bounds(self, bootstrap: FamilyBootstrap) -> Selection:
+        """The bootstrap refits as if there were no bounds. It would ask k for the steadiness that
+        they already give, so k is the pilot's, whose criteria are of the bounded fit."""
+        k, refuted = bootstrap.guarded(min(bootstrap.pilot_k, self.k_max))
+        settings = "within bounds, the pilot's k, from the left-out errors and the likelihood"
+        settings += f", k <= {self.k_max:g}" * bool(self.k_max < np.inf)
+        settings += ". The observed errors refuted it, and it moved towards their least" * bool(
+            refuted
+        )
+        assessment = FamilyAssessment(bootstrap, bootstrap.likelihood, k, overruled=True)
+        return Selection(k, "PrK", settings, assessment=assessment)
 
     def _unguarded(self, bootstrap: Bootstrap) -> float:
         if self.statistic == "msep":

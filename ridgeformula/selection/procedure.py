@@ -141,11 +141,15 @@ class Procedure:
                 "fit without bounds. With bounds, set them with penalty_factor= on the model."
             )
         method = self.method
-        is_papers = isinstance(method, PrK) and (method.test_size or method.pilot != "ridge")
-        if is_papers or not isinstance(method, PrK | LOOCV | KFold | FixedK):
+        draws = isinstance(method, PrK) and (method.test_size, method.pilot, method.statistic) != (
+            None,
+            "ridge",
+            "msep",
+        )
+        if draws or not isinstance(method, PrK | LOOCV | KFold | FixedK):
             raise RidgeError(
                 "This way to set k holds only for a fit that is linear in y. With bounds, use "
-                "'prk' with its default splits and pilot, 'loocv' or 'kfold', or give k=."
+                "'prk' with its default options, 'loocv' or 'kfold', or give k=."
             )
         return replace(self, bounds=bounds)
 
