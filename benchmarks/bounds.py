@@ -137,7 +137,7 @@ def speed(rng):
 
 
 def coverage(rng):
-    """Of 95% intervals: for true zeros, for the other coefficients and for new rows."""
+    """Of 95% intervals: for true zeros, for the others, for those without bounds, for new rows."""
     for name, design in list(DESIGNS.items())[:-1]:
         found = []
         for _ in range(20):
@@ -145,11 +145,13 @@ def coverage(rng):
             fit = RidgePrK(y, x, bounds=(0, None)).fit()
             low, high = fit.credible_int().to_numpy()[1:].T
             covered = (low <= beta) & (beta <= high)
+            low, high = RidgePrK(y, x).fit().credible_int().to_numpy()[1:].T
+            without = ((low <= beta) & (beta <= high))[beta > 0].mean()
             low, high = fit.get_prediction(new).conf_int(obs=True).T
             zeros = covered[beta == 0].mean() if (beta == 0).any() else np.nan
             rows = np.mean((low <= new_y) & (new_y <= high))
             mse = np.mean((new_y - fit.predict(new)) ** 2)
-            found.append([zeros, covered[beta > 0].mean(), rows, fit.rmsep**2, mse])
+            found.append([zeros, covered[beta > 0].mean(), without, rows, fit.rmsep**2, mse])
         *shares, reported, actual = np.mean(found, axis=0)
         print(f"| {name} |", *(f"{each:.3f} |" for each in (*shares, reported / actual)))
 

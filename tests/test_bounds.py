@@ -113,10 +113,10 @@ def test_held_columns_are_an_offset_in_the_diagnostics():
     assert_allclose(*(each.get_influence().summary_frame() for each in (fit, free)))
 
 
-def test_bounds_that_never_bind_change_little():
+def test_bounds_that_never_bind_change_nothing():
     plain, wide = model(bounds=None), model(bounds=(-100, 100))
     assert_allclose(wide.fit("loocv").k, plain.fit("loocv").k, 1e-3)
-    assert_allclose(wide.fit().k, plain.fit().k, 0.25)
+    assert_allclose(wide.fit().k, plain.fit().k)
     assert_allclose(wide.fit(k=3).credible_int(), plain.fit(k=3).credible_int())
 
 

@@ -83,7 +83,8 @@ class FamilyAssessment:
     def curve(self) -> Curve:
         likelihood = self.likelihood
         knots = np.exp(self.bootstrap.trace.log_ks) if len(likelihood.null.d) else np.ones(1)
-        low, high = np.log([knots[0], max(display_grid(likelihood.null, self.k)[-1], knots[-1])])
+        shown = display_grid(likelihood.null, self.k)
+        low, high = np.log([knots[0], max(shown[shown < np.inf][-1], knots[-1])])
         log_ks = np.linspace(low, high, max(int(high - low), _DISPLAYED))
         means = [likelihood.held_out.mean(k) for k in np.exp(log_ks[::-1]).tolist()][::-1]
         curve = curve_of(

@@ -55,7 +55,7 @@ class FamilyBootstrap:
             both = validated
             if not likelihood.splitter.shared_errors:
                 both = (validated + likelihood.marginal(k)) / 2
-            return [both, validated, float(working.problem.spectrum.edf(k)), working.deviance]
+            return [both, validated, float(likelihood.spectrum(k).edf(k)), working.deviance]
 
         return likelihood.trace(figures).fine()
 
@@ -86,6 +86,14 @@ class FamilyBootstrap:
             s2 = likelihood.solver.known_dispersion or _weighted_left_out(problem, k)
             pilot = Pilot.at(problem.spectrum, k, s2)
         return bootstrap_of(problem, rng, splitter, given=pilot, **self.options)
+
+    @property
+    def unbound_share(self) -> float:
+        """1 if bounds hold nothing at the pilot, and falling to 0 where they take a whole df."""
+        k = self.pilot_k
+        working = self.likelihood.path.at(k)
+        taken = working.problem.spectrum.edf(k) - working.moving(k).spectrum.edf(k)
+        return float(np.clip(1 - taken, 0, 1))
 
     @property
     def _evenness(self) -> float:

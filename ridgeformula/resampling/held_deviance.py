@@ -20,6 +20,7 @@ from ridgeformula.core.arrays import Bools, Floats, Ints, squares, stacked
 from ridgeformula.core.batch import Batch
 from ridgeformula.core.factor import CovarianceFactor
 from ridgeformula.core.leverage import FULL_LEVERAGE
+from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.splitters import Splitter
 from ridgeformula.solvers.reweighted import Linear, Point, Reweighted, Working
@@ -108,7 +109,8 @@ class HeldOut:
             moving = working.moving(k)
             factor = CovarianceFactor(moving.penalty, moving.spectrum.axes, k)
             total = working.problem.moments.weight if levelled else np.inf
-            return [partial(_left_out, solver.linear(working.point), factor, total=total)]
+            hat = None if working.bounded is None else _hat(moving, k)
+            return [partial(_left_out, solver.linear(working.point), factor, total=total, hat=hat)]
         points = [path.point(k, tolerance) for path, _ in self._splits]
         if levelled:
             points = [_levelled(point, self.path.at(k, tolerance), k) for point in points]
@@ -155,15 +157,29 @@ def _tested(linear: Linear, tests: partial[Bools], batch: Batch) -> Floats:
     return np.column_stack(linear.of(batch))[tests(batch)]
 
 
+def _hat(problem: Problem, k: float) -> Floats | None:
+    """The rows' leverages, if the axes hold them. With many columns, that saves most of the work."""
+    if problem.rows.is_root or not problem.source.in_memory:
+        return None
+    axes, kept = problem.spectrum.axes, 1 - problem.spectrum.shrinkage(k)
+    return squares(axes.unpenalized.u()) + axes.penalized.u() ** 2 @ kept
+
+
 def _left_out(
-    linear: Linear, factor: CovarianceFactor, batch: Batch, total: float = np.inf
+    linear: Linear,
+    factor: CovarianceFactor,
+    batch: Batch,
+    total: float = np.inf,
+    hat: Floats | None = None,
 ) -> Floats:
     """Given the `total` working weight, without the intercept's part of the leverage."""
     y, eta, weights = linear.of(batch)
     residuals, factors = linear.family.working(y, eta)
-    pieces = batch.unweighted().pieces(np.append(linear.origin, 0.0))
-    variances = [factor.variance(piece.values[:, :-1]) for piece in pieces]
-    leverage = weights * factors * np.concatenate([np.zeros(0), *variances])
+    leverage = hat
+    if leverage is None:
+        pieces = batch.unweighted().pieces(np.append(linear.origin, 0.0))
+        variances = [factor.variance(piece.values[:, :-1]) for piece in pieces]
+        leverage = weights * factors * np.concatenate([np.zeros(0), *variances])
     known = leverage < 1 - FULL_LEVERAGE  # no k predicts the only row of an unpenalised level
     odds = (leverage - weights * factors / total) / np.where(known, 1 - leverage, 1.0)
     columns = [y, eta - residuals * odds, weights] + [eta] * (total < np.inf)

@@ -82,12 +82,13 @@ class Likelihood:
         return self.solver.problem
 
     def spectrum(self, k: float) -> Spectrum:
-        return self.path.at(k).problem.spectrum
+        """Of the working problem at k. With bounds it only guides the search, and `null` serves."""
+        return self.null if self.solver.bounds else self.path.at(k).problem.spectrum
 
     @cached_property
     def null(self) -> Spectrum:
         """Of the working problem at k = inf."""
-        return self.spectrum(np.inf)
+        return self.path.at(np.inf).problem.spectrum
 
     def marginal(self, k: float, tolerance: float = ROUGH) -> float:
         working, known = self.path.at(k, tolerance), self.solver.known_dispersion
@@ -140,8 +141,7 @@ class Likelihood:
 
     def _is_lowest(self, has_risen: bool, k: float) -> bool:
         """A criterion that has risen may fall again, until the data have nothing more to give."""
-        working = self.path.at(k)
-        spectrum = working.problem.spectrum
+        spectrum, working = self.spectrum(k), self.path.at(k)
         known, next_k = self.solver.known_dispersion, k / np.exp(_STEP)
         if spectrum.df_resid(next_k) < LEAST_DF:
             return True

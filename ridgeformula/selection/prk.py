@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ridgeformula.core.arrays import Floats, chunks
+from ridgeformula.core.family import Squares
 from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError, as_penalty, check_choice, check_count, check_share
 from ridgeformula.resampling.assessment import Assessment, bootstrap_of
@@ -152,21 +153,28 @@ class PrK(Method):
         options = {"shape": (self.n_splits, self.n_reps), "k_max": self.k_max}
         bootstrap = FamilyBootstrap(likelihood, rng.bit_generator.state, options)
         if likelihood.solver.bounds is not None:
-            return self._within_bounds(bootstrap)
+            return self._within_bounds(bootstrap, rng)
         k, refuted = bootstrap.guarded(self._unguarded(bootstrap.bootstrap))
         assessment = FamilyAssessment(bootstrap, likelihood, k, overruled=bool(refuted))
         return Selection(k, "PrK", self._described(refuted, 0.0), assessment=assessment)
 
-    def _within_bounds(self, bootstrap: FamilyBootstrap) -> Selection:
-        """The bootstrap refits as if there were no bounds. It would ask k for the steadiness that
-        they already give, so k is the pilot's, whose criteria are of the bounded fit."""
-        k, refuted = bootstrap.guarded(min(bootstrap.pilot_k, self.k_max))
-        settings = "within bounds, the pilot's k, from the left-out errors and the likelihood"
-        settings += f", k <= {self.k_max:g}" * bool(self.k_max < np.inf)
-        settings += ". The observed errors refuted it, and it moved towards their least" * bool(
-            refuted
-        )
-        assessment = FamilyAssessment(bootstrap, bootstrap.likelihood, k, overruled=True)
+    def _within_bounds(self, bootstrap: FamilyBootstrap, rng: Generator) -> Selection:
+        """The bootstrap refits as if there were no bounds, and would ask k for the steadiness that
+        they already give. So as they bind, k moves to the pilot's, which is of the bounded fit."""
+        likelihood, share = bootstrap.likelihood, bootstrap.unbound_share
+        k = bootstrap.guarded(min(bootstrap.pilot_k, self.k_max))[0]
+        if share:
+            if isinstance(likelihood.solver.family, Squares):
+                unbound = self.select(likelihood.problem, rng).k
+            else:
+                unbound = bootstrap.guarded(self._unguarded(bootstrap.bootstrap))[0]
+            if k and share < 1:  # 0 and inf would outweigh the pilot at any share
+                unbound = float(np.clip(unbound, *np.exp(bootstrap.trace.log_ks[[0, -1]])))
+            k = min(k ** (1 - share) * unbound**share, self.k_max)
+        settings = self._settings
+        if share < 1:
+            settings = "the bounds bind, so k follows the left-out errors and the likelihood"
+        assessment = FamilyAssessment(bootstrap, likelihood, k, overruled=True)
         return Selection(k, "PrK", settings, assessment=assessment)
 
     def _unguarded(self, bootstrap: Bootstrap) -> float:

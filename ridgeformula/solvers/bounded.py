@@ -69,7 +69,7 @@ class Bounded:
             at, units = self._columns
             start = np.zeros(len(at)) if self.start is None else self.start[at] * units
             if self._solved:
-                start = next(reversed(self._solved.values()))
+                start = list(self._solved.values())[-1]
             self._solved[k] = self._projected[0].solve(k, start)
         return self._solved[k]
 

@@ -105,20 +105,19 @@ class Box:
 
 
 def _through_rows(columns: Floats, y: Floats, penalties: Floats, penalized: Bools) -> Floats:
-    """The ridge fit of more columns than rows.
+    """The ridge fit of more columns than rows. `columns` is overwritten.
 
     With the penalised columns Z over the roots of their penalties, and ``K = Z Z' + I``, the others
     U have the generalised least-squares fit a under K, and Z has ``Z' K^-1 (y - U a)``.
     """
-    roots, others = np.sqrt(penalties[penalized]), columns[~penalized]
-    scaled = columns[penalized] / roots[:, None]
+    others, factors = columns[~penalized], penalized / np.sqrt(penalties)
+    scaled = np.multiply(columns, factors[:, None], out=columns)
     solved = _solve(scaled.T @ scaled, 1.0, np.vstack([y, others]).T)
-    found, left = np.empty(len(columns)), solved[:, 0]
+    found, left = np.zeros(len(columns)), solved[:, 0]
     if len(others):
         found[~penalized] = np.linalg.lstsq(others @ solved[:, 1:], others @ left)[0]
         left = left - solved[:, 1:] @ found[~penalized]
-    found[penalized] = scaled @ left / roots
-    return found
+    return found + scaled @ left * factors
 
 
 def _solve(products: Floats, diagonal: Floats | float, right: Floats) -> Floats:

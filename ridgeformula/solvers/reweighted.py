@@ -193,7 +193,9 @@ class Reweighted:
             Moments.of(rows, problem.spec.precision),
         )
         working = Problem(source, problem.spec, rows, moments, problem.penalty, None)
-        bounded = self.bounds and Bounded(working, self.bounds, linear.coefficients)
+        bounded = (
+            None if self.bounds is None else Bounded(working, self.bounds, linear.coefficients)
+        )
         return Working(point, working, deviance, bounded)
 
     def fit(self, k: float, start: Working | None = None, tolerance: float = EXACT) -> Working:
