@@ -158,7 +158,7 @@ def _tested(linear: Linear, tests: partial[Bools], batch: Batch) -> Floats:
 
 
 def _hat(problem: Problem, k: float) -> Floats | None:
-    """The rows' leverages, if the axes hold them. With many columns, that saves most of the work."""
+    """The rows' leverages, if the axes hold them. With many columns, that is far quicker."""
     if problem.rows.is_root or not problem.source.in_memory:
         return None
     axes, kept = problem.spectrum.axes, 1 - problem.spectrum.shrinkage(k)

@@ -67,7 +67,7 @@ class Bounded:
     def _scaled(self, k: float) -> Floats:
         if k not in self._solved:
             at, units = self._columns
-            start = np.zeros(len(at)) if self.start is None else self.start[at] * units
+            start: Floats = np.zeros(len(at)) if self.start is None else self.start[at] * units
             if self._solved:
                 start = list(self._solved.values())[-1]
             self._solved[k] = self._projected[0].solve(k, start)
