@@ -7,6 +7,8 @@
    vary more where their mean is large, and those rows have the most say in the coefficients. So
    there s2 is the mean square of the left-out errors, each weighted by its row's leverage.
 4. The guard moves a k that the left-out deviance refutes.
+
+Within bounds, least squares comes here too, and the problem is that of the free columns.
 """
 
 from __future__ import annotations
@@ -53,7 +55,7 @@ class FamilyBootstrap:
             both = validated
             if not likelihood.splitter.shared_errors:
                 both = (validated + likelihood.marginal(k)) / 2
-            return [both, validated, float(working.problem.spectrum.edf(k)), working.deviance]
+            return [both, validated, float(likelihood.spectrum(k).edf(k)), working.deviance]
 
         return likelihood.trace(figures).fine()
 
@@ -73,7 +75,8 @@ class FamilyBootstrap:
     @cached_property
     def bootstrap(self) -> Bootstrap:
         likelihood, k = self.likelihood, self.pilot_k
-        problem = likelihood.path.at(k).problem
+        working = likelihood.path.at(k)
+        problem = working.moving(k) if len(working.moving(k).spectrum.d) else working.problem
         splitter, rng = splitter_of(problem.source), default_rng()
         rng.bit_generator.state = self.state
         if splitter.shared_errors:
@@ -83,6 +86,14 @@ class FamilyBootstrap:
             s2 = likelihood.solver.known_dispersion or _weighted_left_out(problem, k)
             pilot = Pilot.at(problem.spectrum, k, s2)
         return bootstrap_of(problem, rng, splitter, given=pilot, **self.options)
+
+    @property
+    def unbound_share(self) -> float:
+        """1 if bounds hold nothing at the pilot, and falling to 0 where they take a whole df."""
+        k = self.pilot_k
+        working = self.likelihood.path.at(k)
+        taken = working.problem.spectrum.edf(k) - working.moving(k).spectrum.edf(k)
+        return float(np.clip(1 - taken, 0, 1))
 
     @property
     def _evenness(self) -> float:
@@ -111,7 +122,7 @@ class FamilyBootstrap:
         grid = KGrid(
             log_ks, likelihood.null.shrinkage(ks), np.ones(len(ks), bool), np.ones((), bool)
         )
-        guard = Guard(grid, df, rivals).within(0.0, self.bootstrap.k_max)
+        guard = Guard(grid, df, rivals).within(0.0, self.options.get("k_max", np.inf))
         share = guard.refutation(np.array([k]), np.ones(1)).item()
         return guard.moved(k, share) if share else k, share
 

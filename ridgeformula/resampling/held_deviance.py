@@ -20,6 +20,7 @@ from ridgeformula.core.arrays import Bools, Floats, Ints, squares, stacked
 from ridgeformula.core.batch import Batch
 from ridgeformula.core.factor import CovarianceFactor
 from ridgeformula.core.leverage import FULL_LEVERAGE
+from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.splitters import Splitter
 from ridgeformula.solvers.reweighted import Linear, Point, Reweighted, Working
@@ -40,8 +41,10 @@ class Path:
         if self._last and self._last[0] == k and self._last[1] <= tolerance:
             return self._last[2]
         start = None
-        if self._points:
-            nearest = min(self._points, key=lambda known: abs(_position(known) - _position(k)))
+        # Within bounds, the point at k = inf does not know its penalty.
+        starts = [known for known in self._points if known < np.inf or not self.solver.bounds]
+        if starts:
+            nearest = min(starts, key=lambda known: abs(_position(known) - _position(k)))
             if self._last and self._last[0] == nearest:
                 start = self._last[2]
             else:
@@ -103,9 +106,11 @@ class HeldOut:
         solver = self.path.solver
         if self.splitter.leaves_one_row_out:
             working = self.path.at(k, tolerance)
-            factor = CovarianceFactor(working.problem.penalty, working.problem.spectrum.axes, k)
+            moving = working.moving(k)
+            factor = CovarianceFactor(moving.penalty, moving.spectrum.axes, k)
             total = working.problem.moments.weight if levelled else np.inf
-            return [partial(_left_out, solver.linear(working.point), factor, total=total)]
+            hat = None if working.bounded is None else _hat(moving, k)
+            return [partial(_left_out, solver.linear(working.point), factor, total=total, hat=hat)]
         points = [path.point(k, tolerance) for path, _ in self._splits]
         if levelled:
             points = [_levelled(point, self.path.at(k, tolerance), k) for point in points]
@@ -152,15 +157,29 @@ def _tested(linear: Linear, tests: partial[Bools], batch: Batch) -> Floats:
     return np.column_stack(linear.of(batch))[tests(batch)]
 
 
+def _hat(problem: Problem, k: float) -> Floats | None:
+    """The rows' leverages, if the axes hold them. With many columns, that is far quicker."""
+    if problem.rows.is_root or not problem.source.in_memory:
+        return None
+    axes, kept = problem.spectrum.axes, 1 - problem.spectrum.shrinkage(k)
+    return squares(axes.unpenalized.u()) + axes.penalized.u() ** 2 @ kept
+
+
 def _left_out(
-    linear: Linear, factor: CovarianceFactor, batch: Batch, total: float = np.inf
+    linear: Linear,
+    factor: CovarianceFactor,
+    batch: Batch,
+    total: float = np.inf,
+    hat: Floats | None = None,
 ) -> Floats:
     """Given the `total` working weight, without the intercept's part of the leverage."""
     y, eta, weights = linear.of(batch)
     residuals, factors = linear.family.working(y, eta)
-    pieces = batch.unweighted().pieces(np.append(linear.origin, 0.0))
-    variances = [factor.variance(piece.values[:, :-1]) for piece in pieces]
-    leverage = weights * factors * np.concatenate([np.zeros(0), *variances])
+    leverage = hat
+    if leverage is None:
+        pieces = batch.unweighted().pieces(np.append(linear.origin, 0.0))
+        variances = [factor.variance(piece.values[:, :-1]) for piece in pieces]
+        leverage = weights * factors * np.concatenate([np.zeros(0), *variances])
     known = leverage < 1 - FULL_LEVERAGE  # no k predicts the only row of an unpenalised level
     odds = (leverage - weights * factors / total) / np.where(known, 1 - leverage, 1.0)
     columns = [y, eta - residuals * odds, weights] + [eta] * (total < np.inf)
