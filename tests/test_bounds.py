@@ -197,8 +197,20 @@ def test_impossible_bounds_are_refused(bounds, message):
 @pytest.mark.parametrize(
     "arguments",
     [{"method": name} for name in ("gcv", "reml", "hkb", "prk-paper")]
-    + [{"edf": 2}, {"blocks": "terms"}, {"individual": True}],
+    + [{"edf": 2}, {"individual": True}],
 )
 def test_methods_that_would_ignore_the_bounds_are_refused(arguments):
     with pytest.raises(RidgeError, match="With bounds"):
         model().fit(**arguments)
+
+
+def test_learnt_penalties_keep_to_the_bounds():
+    data = table()
+    results = model(data).fit(blocks={"first": ["a", "b"]})
+    x = data[list("abcd")] - data[list("abcd")].mean()
+    penalty = np.diag(np.sqrt(results.penalties[1:]) * x.std(ddof=0))
+    ends = [0, -np.inf, 0.1, -np.inf], [np.inf, 0.3, 2, np.inf]
+    y = np.r_[data.y - data.y.mean(), np.zeros(4)]
+    assert_allclose(
+        results.params[1:], lsq_linear(np.vstack([x, penalty]), y, ends, "bvls").x, atol=1e-9
+    )

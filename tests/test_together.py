@@ -26,8 +26,17 @@ FEATURES = {
     "sparse": (" + " + " + ".join(THIN), {}, {}),
     "responses": ("", {}, {}),
     "wide": (" + C(cell)", {}, {}),
+    "family": ("", {"family": "poisson"}, {}),
+    "bounds": ("", {"bounds": {"x": (0.05, None)}}, {}),
+    "smooth": (" + s(v, k=6)", {}, {}),
 }
-REFUSED = {("blocks", "individual"): "only one", ("blocks", "folds"): "penalty_factor"}
+REFUSED = {
+    ("blocks", "individual"): "only one",
+    ("blocks", "folds"): "penalty_factor",
+    ("individual", "family"): "least squares",
+    ("individual", "bounds"): "With bounds",
+    ("individual", "smooth"): "individual cannot",
+}
 
 
 def table(n, cells):
@@ -38,7 +47,9 @@ def table(n, cells):
     data = data.assign(fold=data.school % 3, cell=rng.permutation(n) % cells)
     thin = pd.DataFrame(rng.normal(size=(n, 90)) * (rng.random((n, 90)) < 0.15), columns=THIN)
     y = data.u + data.v + (data.g == "q") + rng.normal(size=12)[data.school] + thin.s0
-    return data.join(thin).assign(y=y + rng.normal(size=n), z=data.x + rng.normal(size=n))
+    return data.join(thin).assign(
+        y=np.abs(y + 3 + rng.normal(size=n)), z=data.x + rng.normal(size=n)
+    )
 
 
 def fitted(names, data, left):
@@ -50,14 +61,20 @@ def fitted(names, data, left):
 
 
 def figures(results, new):
-    intervals = results.get_prediction(new).conf_int(obs=True).ravel()
+    intervals = results.get_prediction(new).summary_frame().iloc[:, 1:6].to_numpy().ravel()
     errors = results.k, results.msep, results.durbin_watson
     return np.concatenate([errors, results.params, results.bse, results.tvalues, intervals])
 
 
 @pytest.mark.parametrize("names", list(combinations_with_replacement(FEATURES, 2)), ids="-".join)
 def test_two_features_give_one_answer_however_the_rows_come(names, tmp_path):
-    data = table(100, 95) if "wide" in names else table(900, 1)
+    # Refits on the splits take hundreds of passes, which only the rows of a small table are spared.
+    refits = {"groups", "time"} & set(names) and {"family", "bounds"} & set(names)
+    data = table(100, 95) if "wide" in names else table(200 if refits else 900, 1)
+    if names == ("responses", "family"):
+        with pytest.raises(RidgeError, match="one response"):
+            fitted(names, data, "y + z")
+        return
     if names in REFUSED:
         with pytest.raises(RidgeError, match=REFUSED[names]):
             fitted(names, data, "y")
@@ -84,11 +101,5 @@ def test_two_features_give_one_answer_however_the_rows_come(names, tmp_path):
         if "folds" in names:
             with pytest.raises(RidgeError, match="Dask"):
                 fitted(names, frame, left)
-        elif "individual" in names and not {"groups", "time"} & set(names):
-            # Its MSEP comes from random folds, which follow the partitions.
-            fits = fitted(names, frame, left)
-            results = fits["y"] if "responses" in names else fits
-            assert_allclose(results.params, plain.params, rtol=1e-6)
-            assert_allclose(results.msep, plain.msep, rtol=0.15)
         else:
             check(fitted(names, frame, left))

@@ -99,8 +99,10 @@ class FamilyBootstrap:
     def _evenness(self) -> float:
         """The evidence of a mean deviance, over that of as many normal errors. Their squares have
         ``variance = 2 mean^2``. Where a few huge counts make up the deviance, it says far less."""
+        if self.likelihood.solver.known_dispersion:
+            return 1.0
         total, count, squared = self.likelihood.held_out.deviances(self.pilot_k).sum(axis=0)
-        if self.likelihood.solver.known_dispersion or not 0 < squared < np.inf:
+        if not 0 < squared < np.inf:
             return 1.0
         return 2 / max(squared * count / total**2 - 1, 2)
 

@@ -16,7 +16,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ridgeformula.core.arrays import Bools, Floats, Ints, squares, stacked
+from ridgeformula.core.arrays import CACHE_CELLS, Bools, Floats, Ints, squares, stacked
 from ridgeformula.core.batch import Batch
 from ridgeformula.core.factor import CovarianceFactor
 from ridgeformula.core.leverage import FULL_LEVERAGE
@@ -54,9 +54,9 @@ class Path:
         return working
 
     def point(self, k: float, tolerance: float = ROUGH) -> Point:
-        """The solution alone, with no working problem kept."""
-        self.at(k, tolerance)
-        self._last = None
+        """The solution alone. A small working problem is kept, which saves the next k a pass."""
+        if self.at(k, tolerance).problem.rows.x.size > CACHE_CELLS:
+            self._last = None
         return self._points[k]
 
 

@@ -24,7 +24,7 @@ from ridgeformula.selection.reml import REML
 from ridgeformula.solvers.reweighted import EXACT, Reweighted, solver_of
 
 _FOLDS = 10  # of groups, each of which is refitted at every k
-_ROUNDS = 5  # of learning the blocks' ratios on the working problem, which hardly moves after three
+_ROUNDS = 4  # of learning the blocks' ratios on the working problem, which hardly moves after three
 
 LearnBlocks = Callable[[Problem], tuple[Problem, float, Floats]]
 
@@ -47,10 +47,16 @@ def fit_family(
 ) -> FamilyFit:
     """k is chosen on the distinct rows, and the coefficients come from all."""
     distinct = problem.distinct
-    solver = solver_of(distinct, family, bounds, problem.nobs / distinct.nobs)
-    learnt, cautious = 0.0, None
-    if learn is not None:
-        solver, learnt, cautious = _with_blocks(solver, learn)
+    inflation, learnt, cautious = problem.nobs / distinct.nobs, 0.0, None
+    penalized = distinct
+    if learn is not None:  # the blocks' ratios are those of the fit without bounds
+        if family is None:
+            penalized, learnt, cautious = learn(distinct)
+        else:
+            penalized, learnt, cautious = _with_blocks(
+                Reweighted(distinct, family, inflation), learn
+            )
+    solver = solver_of(penalized, family, bounds, inflation)
     splitter = in_few_folds(distinct, splitter_of(distinct.source), _FOLDS)
     likelihood = Likelihood(solver, splitter)
     selection = method.select_for_family(likelihood, default_rng(seed))
@@ -70,7 +76,7 @@ def fit_family(
     return FamilyFit(fit, working.problem, selection, assessment, cautious)
 
 
-def _with_blocks(solver: Reweighted, learn: LearnBlocks) -> tuple[Reweighted, float, Floats]:
+def _with_blocks(solver: Reweighted, learn: LearnBlocks) -> tuple[Problem, float, Floats]:
     """Penalised quasi-likelihood: the ratios of least squares, on ever better working problems."""
     plain, working = solver.problem, solver.fit(np.inf, tolerance=ROUGH)
     for _ in range(_ROUNDS):
@@ -78,4 +84,4 @@ def _with_blocks(solver: Reweighted, learn: LearnBlocks) -> tuple[Reweighted, fl
         k = REML().select(problem, default_rng(0)).k
         solver = replace(solver, problem=plain.under(problem.penalty))
         working = solver.fit(k, working._replace(point=None, problem=problem), ROUGH)
-    return solver, learnt, cautious
+    return solver.problem, learnt, cautious

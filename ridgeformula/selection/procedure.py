@@ -140,10 +140,10 @@ class Procedure:
         """With the model's bounds, or an error if it cannot keep to them."""
         if bounds is None:
             return self
-        if self.individual or self.blocks is not None:
+        if self.individual:
             raise RidgeError(
-                f"{'individual' if self.individual else 'blocks'} would learn the penalties of a "
-                "fit without bounds. With bounds, set them with penalty_factor= on the model."
+                "individual would learn the penalties of a fit without bounds. With bounds, set "
+                "them with penalty_factor= on the model."
             )
         method = self.method
         draws = isinstance(method, PrK) and (method.test_size, method.pilot, method.statistic) != (
