@@ -24,6 +24,7 @@ from ridgeformula.design.response import one_class
 from ridgeformula.errors import (
     ConstantColumnWarning,
     RidgeError,
+    RidgeWarning,
     as_penalties,
     as_penalty,
     brief,
@@ -92,8 +93,10 @@ class RidgePrK(ModelNames):
         a factor by the spread of its level effects. "columns" scales every column by its standard
         deviation, as MASS and glmnet do. False only centres. Coefficients are always in the
         data's own units.
-    missing : {"drop", "raise"}
-        What to do with a row that has a missing value.
+    missing : {"drop", "raise", "impute"}
+        What to do with a row that has a missing value. "impute" fills a number from the row's other
+        predictors, and makes a factor's missing value a level, in fitting and in predicting.
+        The tests then use the complete rows.
     intercept : bool
         Whether to add an intercept. Without one, nothing is centred.
     check_data : bool
@@ -126,7 +129,7 @@ class RidgePrK(ModelNames):
         unpenalized: str | Iterable[str] = (),
         penalty_factor: Mapping[str, float] | None = None,
         standardize: Standardize = True,
-        missing: Literal["drop", "raise"] = "drop",
+        missing: Literal["drop", "raise", "impute"] = "drop",
         intercept: bool = True,
         check_data: bool = True,
     ) -> None:
@@ -154,7 +157,7 @@ class RidgePrK(ModelNames):
         unpenalized: str | Iterable[str] = (),
         penalty_factor: Mapping[str, float] | None = None,
         standardize: Standardize = True,
-        missing: Literal["drop", "raise"] = "drop",
+        missing: Literal["drop", "raise", "impute"] = "drop",
         subset: ArrayLike | None = None,
         eval_env: int | Mapping[str, object] = 0,
         check_data: bool = True,
@@ -181,8 +184,9 @@ class RidgePrK(ModelNames):
             ``{term: c}`` gives a term the penalty ``c * k``.
         standardize : {True, "columns", False}
             See `RidgePrK`.
-        missing : {"drop", "raise"}
-            What to do with a row that lacks a value in a column that the model uses.
+        missing : {"drop", "raise", "impute"}
+            What to do with a row that lacks a value in a column that the model uses. See
+            `RidgePrK`.
         subset : array-like, optional
             The rows to use: a boolean for each row, or index labels.
         eval_env : int or mapping
@@ -503,6 +507,9 @@ class RidgePrK(ModelNames):
         1.08
         """
         self._single("to_ols")
+        if self._design.filling and self._design.filling.counts:
+            message = "statsmodels takes the filled values as known, so its tests may not hold."
+            warn(f"{message} For tests, build the model with missing='drop'.", RidgeWarning)
         return ols.to_ols(self._sample, self.exog)
 
     def __repr__(self) -> str:
@@ -523,7 +530,7 @@ def _check_options(
     standardize: object, missing: object, check_data: object, time: object, horizon: object
 ) -> None:
     check_choice("standardize", standardize, (True, "columns", False))
-    check_choice("missing", missing, ("drop", "raise"))
+    check_choice("missing", missing, ("drop", "raise", "impute"))
     check_choice("check_data", check_data, (True, False))
     check_count("horizon", horizon, most=10**9)
     if time is None and horizon != 1:

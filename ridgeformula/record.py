@@ -29,6 +29,7 @@ from ridgeformula.resampling.family_assessment import FamilyAssessment
 from ridgeformula.selection.base import Selection
 from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.solvers.reweighted import Reweighted
+from ridgeformula.sources.imputing import on_complete_rows
 from ridgeformula.sources.sample import Sample
 
 
@@ -113,18 +114,27 @@ class Training:
         return cautious_covariance(self.posterior, self.fit, self.problem, self.cautious())
 
     @cached_property
+    def tested(self) -> Problem | None:
+        """`unshrunk` without the rows that were filled; None if too few are left."""
+        return on_complete_rows(self.sample, self.unshrunk)
+
+    @cached_property
     def ols(self) -> OLSFit:
+        if self.tested is None:
+            return OLSFit.absent(self.unshrunk, "Too few rows are complete.")
         if (family := self.sample.design.family) is not None:
             inflation = self.fit.factor.inflation
-            return self.tests.fit_family(Reweighted(self.unshrunk, family, inflation))
-        return self.tests.fit(self.unshrunk)
+            return self.tests.fit_family(Reweighted(self.tested, family, inflation))
+        return self.tests.fit(self.tested)
 
     @cached_property
     def debiased(self) -> Debiased | None:
         """Of the unpenalised params. None if OLS has df enough, or was the fit asked for."""
-        if self.fit.reweighted or not ((self.fit.k or self.learnt) and is_needed(self.unshrunk)):
+        if self.tested is None:
             return None
-        return of_unpenalized(self.unshrunk, self.sample.design, self.tests.cov_type)
+        if self.fit.reweighted or not ((self.fit.k or self.learnt) and is_needed(self.tested)):
+            return None
+        return of_unpenalized(self.tested, self.sample.design, self.tests.cov_type)
 
     @cached_property
     def durbin_watson(self) -> float:

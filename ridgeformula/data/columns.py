@@ -15,6 +15,7 @@ from ridgeformula.errors import RidgeError, brief
 
 Kind = Literal["text", "boolean", "date", "number", "category", "ordered"]
 
+MISSING_LEVEL = "(missing)"  # a factor's holes, under missing="impute"
 MAX_LEVELS = 10_000
 EXACT_INTEGERS = 2**53  # from here on, float64 gives neighbouring integers one value
 
@@ -42,6 +43,13 @@ class Labels:
 
     def take(self, rows: Any) -> Labels:
         return replace(self, codes=self.codes[rows])
+
+    def with_value(self, value: Any, rows: Any) -> Labels:
+        """With one value in the rows of a mask."""
+        known = self.values.tolist()
+        values = self.values if value in known else pd.Index([*known, value], tupleize_cols=False)
+        codes = np.where(rows, [*known, value].index(value), self.codes.astype(int))
+        return replace(self, codes=codes, values=values)
 
     def decoded(self) -> Any:
         """The values row by row, for use in an expression. A missing boolean is False."""

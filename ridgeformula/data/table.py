@@ -72,6 +72,17 @@ class Tally:
         return f"{self.incomplete:,} of the {self.given:,} rows have missing values, in {worst}."
 
 
+class Holes(NamedTuple):
+    """Where a table's values were filled."""
+
+    names: list[str]
+    cells: Bools  # (names, rows)
+
+    def only(self, names: Collection[str]) -> Holes:
+        found = np.flatnonzero(pd.Index(self.names, dtype=object).isin(names))
+        return Holes([self.names[at] for at in found], self.cells[found])
+
+
 @dataclass(frozen=True)
 class Table:
     """Checked columns. A numeric column that a formula uses as a factor is in both forms."""
@@ -91,6 +102,7 @@ class Table:
     check_data: bool = False  # whether to guess that the table was misread
     precision: dict[str, float] = field(default_factory=dict)  # of columns with few digits
     trials: Floats | None = None  # of successes and failures; the weights include them
+    holes: Holes | None = None  # under missing="impute", where a factor may keep its gaps too
 
     def __len__(self) -> int:
         return len(self.index)
@@ -99,7 +111,21 @@ class Table:
         """Some rows, by slice or positions, for evaluating terms."""
         labels = {name: column.take(rows) for name, column in self.labels.items()}
         numbers, sparse = self.numbers[:, rows], None if self.sparse is None else self.sparse[rows]
-        return Table(numbers, self.where, labels, self.integers, self.index[rows], sparse=sparse)
+        holes = self.holes and Holes(self.holes.names, self.holes.cells[:, rows])
+        index = self.index[rows]
+        return Table(numbers, self.where, labels, self.integers, index, sparse=sparse, holes=holes)
+
+    def unfilled(self) -> Table:
+        """With its holes open again."""
+        if self.holes is None or not self.holes.cells.any():
+            return self
+        numbers, labels = self.numbers.copy(), dict(self.labels)
+        for name, gap in zip(*self.holes, strict=True):
+            if name in self.where:
+                numbers[self.where[name], gap] = np.nan
+            else:
+                labels[name] = replace(labels[name], codes=np.where(gap, -1, labels[name].codes))
+        return replace(self, numbers=numbers, labels=labels, holes=self.holes.only([]))
 
     def keeping(self, rows: Bools) -> Table:
         """Some rows with all that is known of them, as if the others had been left out at once."""
@@ -112,6 +138,7 @@ class Table:
             labels=part.labels,
             index=part.index,
             sparse=part.sparse,
+            holes=part.holes,
             kept=kept,
             weights=None if self.weights is None else self.weights[rows],
             trials=None if self.trials is None else self.trials[rows],
@@ -146,6 +173,7 @@ class TermGaps(NamedTuple):
 
     optional: set[str]  # the columns that only they use
     terms: dict[str, Callable[[Table], Bools]]
+    fillable: Collection[str] = ()  # the columns whose holes will be filled
 
 
 def require_numbers(column: Floats | Labels, name: str, index: pd.Index, role: str) -> Floats:
@@ -298,7 +326,8 @@ def _usable_rows(
     given = int(keep.sum())
     if computed:
         unsure = unsure[[names[at] not in computed.optional for at in unsure]]
-        gaps = [(name, gap) for name, gap in gaps if name not in computed.optional]
+        spared = computed.optional.union(computed.fillable)
+        gaps = [(name, gap) for name, gap in gaps if name not in spared]
         gaps += _term_gaps(table, computed, keep, gaps)
     counts = Counter({name: int((gap & keep).sum()) for name, gap in gaps})
     for name, gap in gaps:
@@ -340,7 +369,8 @@ def _usable_rows(
             keys={role: labels[keep] for role, labels in table.keys.items()},
         )
     for at in unsure:
-        require_finite(table.numeric(names[at], ""), f"Column {names[at]!r}", table.index)
+        column = table.numeric(names[at], "")  # any NaN that is left will be filled
+        require_finite(np.where(np.isnan(column), 0, column), f"Column {names[at]!r}", table.index)
     table.numbers.flags.writeable = False
     return replace(table, given_index=index, tally=tally)
 

@@ -10,9 +10,9 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from ridgeformula.core.arrays import Floats, Ints, Sparse
+from ridgeformula.core.arrays import Bools, Floats, Ints, Sparse
 from ridgeformula.core.batch import Batch
-from ridgeformula.data.columns import Labels
+from ridgeformula.data.columns import MISSING_LEVEL, Labels
 from ridgeformula.data.guesses import known_twin
 from ridgeformula.data.table import Table, read_table, require_numbers, undefined_rows
 from ridgeformula.design import spec
@@ -22,7 +22,7 @@ from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm, Variable
 from ridgeformula.errors import RidgeError, brief, listing
 from ridgeformula.formula.evaluation import evaluate, without_value
 from ridgeformula.formula.factors import categorical
-from ridgeformula.formula.missing import term_gaps
+from ridgeformula.formula.missing import gaps_when_filled, term_gaps
 from ridgeformula.formula.parsing import expressions
 
 _LEAST_SPARSE = 80  # columns, and rows, below which sparse matrices cost more than they save
@@ -33,23 +33,35 @@ _WAS_NUMERIC = "A predictor that was numeric in the fit"
 def read_new(design: DesignSpec, frame: pd.DataFrame) -> Table:
     """The new rows that can be predicted. One with an undefined term gets a warning."""
     table = read_rows(design, frame, None)
-    found = {
+    lost = undefined_rows(undefined(design, table), table.index)
+    return table.keeping(~lost) if lost.any() else table
+
+
+def undefined(design: DesignSpec, table: Table) -> dict[str, Bools]:
+    """The rows in which each expression has no value."""
+    return {
         str(v.operand): without_value(v.operand, table, design.scope, v.states)
         for v in design.variables + design.offsets
         if not isinstance(v.operand, str)
     }
-    undefined = undefined_rows(found, table.index)
-    return table.keeping(~undefined) if undefined.any() else table
 
 
 def read_rows(design: DesignSpec, frame: pd.DataFrame, missing: str | None = "drop") -> Table:
-    """The complete rows of new data, with each column of the kind that it was in the fit."""
+    """The complete rows of new data, with each column of the kind that it was in the fit.
+
+    With `missing` None they are rows to predict, and are filled if the design has a rule for it.
+    """
     factors = spec.declared_factors([variable.operand for variable in design.variables])
     factors |= {v.operand for v in design.variables if isinstance(v.operand, str) and v.levels}
     operands = [variable.operand for variable in design.variables + design.offsets]
     terms = [*spec.plain_columns(design.pieces), *operands]
     gaps = term_gaps(expressions(operands), terms, design.scope)
+    if filling := design.filling if missing is None else None:
+        first_offset = len(terms) - len(design.offsets)
+        gaps = gaps_when_filled(terms[:first_offset], terms[first_offset:], design.scope)
     table = read_table([(frame, design.columns)], factors, missing=missing, computed=gaps)
+    if filling and len(table):
+        table = filling.apply(table)
     for name, kind in design.kinds.items() if len(table) else ():
         found = table.kind(name)
         if kind == "number":
@@ -218,7 +230,14 @@ def level_codes(design: DesignSpec, at: int, table: Table, unseen: int | None) -
     codes = value.positions_in(levels)
     if codes.min() >= 0:
         return codes
-    new = value.values[np.unique(value.codes[codes < 0])].tolist()
+    gaps = value.codes < 0
+    is_new = (codes < 0) & ~gaps
+    # A missing value is a level if the fit had any, and else the mean of the levels.
+    without = -1 if unseen is None else unseen
+    codes[gaps] = levels.index(MISSING_LEVEL) if MISSING_LEVEL in levels else without
+    if not is_new.any():
+        return codes
+    new = value.values[np.unique(value.codes[is_new])].tolist()
     if twins := known_twin(new, levels):
         row = int((value.positions_in([twins[0]]) == 0).argmax())
         raise RidgeError(
@@ -228,13 +247,18 @@ def level_codes(design: DesignSpec, at: int, table: Table, unseen: int | None) -
         )
     if unseen is not None:
         return np.where(codes < 0, unseen, codes)
-    row = int(codes.argmin())
+    row = int(is_new.argmax())
     raise RidgeError(
         f"{variable.operand} has the level {brief(value.values[value.codes[row]])} in row "
         f"{brief(table.index[row])}, which the fit has not seen. The known levels are "
         f"{listing(levels, 20)}. If the factor is penalised, unknown='average' predicts a new "
         "level by their mean. Otherwise recode that row, or leave it out."
     )
+
+
+def lacks_level(design: DesignSpec, at: int, table: Table) -> Bools:
+    """The rows in which a variable with levels is missing."""
+    return cast(Labels, _value(design, design.variables[at], table)).codes < 0
 
 
 def _multiply(product: Subterm, values: list[Any]) -> Floats:

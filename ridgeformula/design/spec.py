@@ -12,6 +12,7 @@ import numpy as np
 
 from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.core.family import Family
+from ridgeformula.data.filling import Filling
 from ridgeformula.design.contrasts import Contrast
 from ridgeformula.formula.expression import Operand, columns_of
 from ridgeformula.formula.scope import Scope
@@ -91,6 +92,7 @@ class DesignSpec:
     scope: Scope
     inputs: list[str] = field(default_factory=list)  # the columns of exog, for a model from arrays
     family: Family | None = None  # None for least squares
+    filling: Filling | None = None  # under missing="impute"
 
     @property
     def response_name(self) -> str:

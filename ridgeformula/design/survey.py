@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from ridgeformula.core.arrays import Floats
-from ridgeformula.data.columns import MAX_LEVELS, Labels, different_categories
+from ridgeformula.data.columns import MAX_LEVELS, MISSING_LEVEL, Labels, different_categories
 from ridgeformula.data.frequencies import Frequencies
 from ridgeformula.data.guesses import warn_of_odd_levels
 from ridgeformula.data.table import Table
@@ -55,6 +55,7 @@ class Profile:
     frequencies: Frequencies | None = None  # if it is not
     order: list[Any] | None = None  # of declared categories
     contrast: Any = None
+    has_gaps: bool = False  # which only missing="impute" lets through
     unlearnt: tuple[Transform, list[Any]] | None = None  # a transform, and its summaries
     # Of the columns that an expression computes with: their kinds, the order of those that have
     # one, and the values of those that are text.
@@ -157,7 +158,10 @@ def _find(operand: Operand, table: Table, scope: Scope, states: list[State]) -> 
     if not isinstance(value, Labels):
         return Profile(len(value))
     order = value.values.tolist() if value.is_declared else None
-    return Profile(0, Frequencies.of(value, table.index), order, value.contrast)
+    if (known := value.codes >= 0).all():
+        return Profile(0, Frequencies.of(value, table.index), order, value.contrast)
+    frequencies = Frequencies.of(value.take(known), table.index[known])
+    return Profile(0, frequencies, order, value.contrast, has_gaps=True)
 
 
 def as_variable(operand: Operand, profile: Profile, check_data: bool) -> Variable:
@@ -174,6 +178,8 @@ def as_variable(operand: Operand, profile: Profile, check_data: bool) -> Variabl
         levels = [level for level in levels if level in frequencies.counts]
     if check_data:
         warn_of_odd_levels(name, levels)
+    if profile.has_gaps and MISSING_LEVEL not in levels:
+        levels = [*levels, MISSING_LEVEL]
     if len(levels) == 1:
         warn(
             f"{name} has only the level {levels[0]!r}, so it has no effect.", ConstantColumnWarning

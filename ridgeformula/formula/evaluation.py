@@ -20,7 +20,7 @@ from ridgeformula.data.guesses import misread_input
 from ridgeformula.data.table import NoValue, Table, require_finite
 from ridgeformula.errors import RidgeError, RidgeWarning, brief
 from ridgeformula.formula.expression import Expression, Operand, columns_of
-from ridgeformula.formula.interpreter import Interpreter, Value
+from ridgeformula.formula.interpreter import FILLERS, TESTS, Interpreter, Value, words_in
 from ridgeformula.formula.operators import numeric
 from ridgeformula.formula.scope import Scope, is_literal, is_own
 from ridgeformula.formula.transforms import PatsyTransform, State, Transform
@@ -42,7 +42,9 @@ def evaluate(
         )
     value = _run(operand, table, scope, states)
     if isinstance(value, Labels):
-        if (value.codes < 0).any():
+        # Under missing="impute", the gaps of a declared factor are a level.
+        is_level = table.holes is not None and any(as_factor for _, as_factor in operand.inputs)
+        if (value.codes < 0).any() and not is_level:
             row = brief(table.index[value.codes.argmin()])
             message = f"{operand} has no value in row {row}. Cover it, or leave it out."
             raise NoValue(message).among(value.codes < 0)
@@ -74,6 +76,11 @@ def is_rowwise(expression: Expression, scope: Scope) -> bool:
     return not expression.extras and all(is_literal(v) and np.isscalar(v) for v in own)
 
 
+def sees_holes(expression: Expression) -> bool:
+    """Whether it tests for missing values or fills them itself, and so gets its columns unfilled."""
+    return not words_in(ast.parse(expression.source, mode="eval")).isdisjoint({*TESTS, *FILLERS})
+
+
 def interpreter(
     expression: Expression, table: Table, scope: Scope, transform: Callable[..., Any] | None = None
 ) -> Interpreter:
@@ -102,6 +109,8 @@ def interpreter(
 def _run(
     expression: Expression, table: Table, scope: Scope, states: Sequence[State]
 ) -> Floats | Labels:
+    if table.holes is not None and sees_holes(expression):
+        table = table.unfilled()
     # Transforms take their states in the order that they are called.
     transform = partial(_transform, iter(states), expression, table)
     try:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
 
 from ridgeformula.core.arrays import Bools
 from ridgeformula.data.table import Table, TermGaps
-from ridgeformula.formula.evaluation import interpreter
+from ridgeformula.formula.evaluation import interpreter, sees_holes
 from ridgeformula.formula.expression import Expression, Operand, columns_of
 from ridgeformula.formula.interpreter import CHOOSERS, FILLERS, TESTS, words_in
 from ridgeformula.formula.scope import Scope, is_own
@@ -27,6 +27,29 @@ def term_gaps(
     needed = set(columns).union(*(columns_of(e) for e in expressions if e not in deciding))
     optional = {name for expression in deciding for name in columns_of(expression)} - needed
     return TermGaps(optional, {str(e): partial(_gaps, e, scope) for e in deciding})
+
+
+def gaps_when_filled(
+    predictors: Iterable[Operand], others: list[Operand], scope: Scope
+) -> TermGaps:
+    """`term_gaps` under ``missing="impute"``. The columns of the `others` are never filled."""
+    predictors = list(predictors)
+    fillable = {name for name, _ in filled_inputs(predictors)}
+    watching = [e for e in predictors if isinstance(e, Expression) and sees_holes(e)]
+    unfilled = [*watching, *(e for e in others if isinstance(e, Expression))]
+    found = term_gaps(unfilled, others, scope) or TermGaps(set(), {})
+    needed = {name for operand in others for name in columns_of(operand)} - found.optional
+    return TermGaps(found.optional - fillable, found.terms, fillable - needed)
+
+
+def filled_inputs(predictors: Iterable[Operand]) -> Iterator[tuple[str, str]]:
+    """Each column whose holes a term needs filled, and its use: "bare", "factor" or "computed"."""
+    for operand in predictors:
+        if isinstance(operand, str):
+            yield operand, "bare"
+        elif not sees_holes(operand):
+            for name, as_factor in operand.inputs:
+                yield name, "factor" if as_factor else "computed"
 
 
 def _words(expression: Expression) -> set[str]:

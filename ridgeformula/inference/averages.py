@@ -232,6 +232,7 @@ def when_set(design: DesignSpec, settings: pd.DataFrame, table: Table) -> Iterat
     where = {name: at for at, name in enumerate(numeric)}
     for name in where.keys() & names:
         numbers[where[name]] = table.numeric(name, "")
+    holes = table.holes and table.holes.only(names)
     for at in range(len(settings)):
         labels = {name: table.labels[name] for name in table.labels.keys() & names}
         for name in settings:
@@ -239,4 +240,4 @@ def when_set(design: DesignSpec, settings: pd.DataFrame, table: Table) -> Iterat
                 numbers[where[name]] = given.numeric(name, "")[at]
             if name in given.labels:
                 labels[name] = given.labels[name].take(np.full(len(table), at))
-        yield replace(table, numbers=numbers, where=where, labels=labels, sparse=None)
+        yield replace(table, numbers=numbers, where=where, labels=labels, sparse=None, holes=holes)

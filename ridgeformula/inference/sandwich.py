@@ -172,6 +172,11 @@ class OLSFit(NamedTuple):
     covariance: Covariance
     why_not: str = ""  # for a family that has no such fit; then the covariance has no df
 
+    @classmethod
+    def absent(cls, problem: Problem, why_not: str) -> OLSFit:
+        fit = LeastSquares(problem.penalty, problem.spectrum).at(0.0)
+        return cls(fit, Classical(fit.factor, 0.0, 0.0), why_not)
+
 
 class CovarianceChoice(NamedTuple):
     cov_type: str
@@ -219,8 +224,7 @@ class CovarianceChoice(NamedTuple):
                 return self._tested(working.problem, solver.estimate(working, 0.0))
             except RidgeError as error:
                 why_not = str(error)
-        absent = LeastSquares(problem.penalty, problem.spectrum).at(0.0)
-        return OLSFit(absent, Classical(absent.factor, 0.0, 0.0), why_not)
+        return OLSFit.absent(problem, why_not)
 
     def _tested(self, problem: Problem, ols: Estimate) -> OLSFit:
         if self.cov_type == Classical.name:

@@ -21,6 +21,7 @@ from ridgeformula.inference.debiased import Debiased
 from ridgeformula.inference.sandwich import Sandwich
 from ridgeformula.record import Record, Training
 from ridgeformula.results import estimates
+from ridgeformula.results.holes import tested_params, why_no_tests
 
 _RANK = 1e-13  # a smaller singular value of unit-length loadings is rounding
 _CONSISTENT = 1e-12  # the share of the squared gaps that hypotheses may contradict each other by
@@ -120,7 +121,7 @@ def why_not_debiased(record: Record) -> str:
 def why_untestable(record: Record) -> str:
     """Why OLS cannot make some test, or any."""
     fit, ols, why_not = record.ols
-    if why_not:
+    if why_not := why_no_tests(record) or why_not:
         return why_not
     name = "OLS" if record.design.family is None else "The unpenalised fit"
     if not ols.df:
@@ -189,8 +190,9 @@ def _debias(record: Record, function: Floats, tests: Tests, at: int) -> None:
                 "training rows, and saved results hold only that of each unpenalised coefficient. "
                 "Fit again, or keep results with pickle."
             )
+        assert rows.tested is not None
         found = debiased.of_functions(
-            rows.unshrunk, record.design, function[None], rows.tests.cov_type
+            rows.tested, record.design, function[None], rows.tests.cov_type
         )
         tests.take(here, found, np.zeros(1, int))
     if np.isnan(tests.errors[at]):
@@ -242,7 +244,7 @@ def term_tests(record: Record) -> Any:
     _require_test(record, True)
     singles, df = t_values(ols_table(record)) ** 2, record.ols_covariance.df
     tests = {}
-    for term, params in record.design.terms.items():
+    for term, params in tested_params(record).items():
         if len(params) == 1:
             tests[term] = singles[params[0]], 1
         elif params:

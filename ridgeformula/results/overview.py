@@ -15,6 +15,7 @@ from ridgeformula.record import Record
 from ridgeformula.report.summary import Summary, TextTable, number
 from ridgeformula.results import estimates, hypotheses
 from ridgeformula.results.components import block_table, known_components
+from ridgeformula.results.holes import filling_notes
 
 _SCALING = {True: "standardized", "columns": "standardized columns", False: "centered only"}
 
@@ -282,6 +283,7 @@ def model_notes(records: Sequence[Record], n_responses: int = 1) -> Iterator[str
         missing = "with missing values" + " in any response or predictor" * (data.n_responses > 1)
         causes = {missing: data.incomplete, "with weight 0": data.weightless}
         yield f"Rows dropped: {', '.join(f'{n:,} {why}' for why, n in causes.items() if n)}."
+    yield from filling_notes(record)
     if data.weighted and record.design.family and record.design.family.is_binomial:
         yield "The weights count as numbers of trials."
     elif data.weighted and record.design.family:

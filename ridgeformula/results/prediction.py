@@ -20,6 +20,7 @@ from ridgeformula.inference.predictor import Predictor, spread_out
 from ridgeformula.record import Record, Training
 from ridgeformula.results import new_rows, paths, response
 from ridgeformula.results.estimates import interval, mean_weight
+from ridgeformula.results.holes import hole_variances
 from ridgeformula.results.unseen import averaged, predictor_of, unseen_variances
 from ridgeformula.sources.from_arrays import new_frame
 
@@ -157,7 +158,7 @@ def with_intervals(
     unseen, covariance = averaged(record, unknown), record.covariance
     predictor = predictor_of(record, record.fit, unseen)
     of_mean: Floats = predictor.each_row(table, covariance.variance)
-    of_mean += unseen_variances(record, table, unseen)
+    of_mean += unseen_variances(record, table, unseen) + hole_variances(record, table, unseen)
     of_mean, precisions = spread_out(of_mean, table), _precisions(record, weights, frame)
     df = min(covariance.df, new_rows.tested_df(record) or np.inf)
     means = spread_out(predictor.means(table), table)

@@ -14,12 +14,13 @@ from ridgeformula.data.columns import Labels, convert
 from ridgeformula.data.frames import align, as_frame, column_names, has_index, is_dask
 from ridgeformula.data.headers import warn_of_shifted_columns
 from ridgeformula.data.sparse import is_sparse, sparse_frame
-from ridgeformula.data.table import read_table
+from ridgeformula.data.table import TermGaps, read_table
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.errors import RidgeError
 from ridgeformula.formula.parsing import Formula
 from ridgeformula.formula.scope import Scope
-from ridgeformula.sources.sample import OneTable, Sample
+from ridgeformula.sources.imputing import sample_of_table
+from ridgeformula.sources.sample import Sample
 
 _FEW_SPARSE_ROWS = 200  # up to here, their zeros cost less than a frame's sparse columns do
 
@@ -64,12 +65,13 @@ def sample_from_arrays(
     keys: list[Any] = [f"(response {name})" if name in shared else name for name in response_names]
     aligned = {role: align(value, frame.index, role) for role, value in roles.items()}
     parts = [(frame, names), (responses.set_axis(keys, axis=1), keys)]
-    table = read_table(parts, roles=aligned, missing=missing, check_data=check_data)
+    gaps = TermGaps(set(), {}, names) if missing == "impute" else None
+    table = read_table(parts, roles=aligned, missing=missing, computed=gaps, check_data=check_data)
     ones = names[at] if intercept and at is not None else None
     terms: list[Any] = [(name,) for name in names if name != ones]
     aliases = {key: name for key, name in zip(keys, response_names, strict=True) if key != name}
     formula = Formula(None, keys, terms, intercept, aliases)
-    sample = replace(Sample.learn(formula, OneTable(table), Scope(), family), named=named)
+    sample = replace(sample_of_table(formula, table, missing, Scope(), family), named=named)
     design = replace(sample.design, inputs=names)
     return replace(sample, design=design if ones is None else _name_intercept(design, ones, names))
 

@@ -19,10 +19,11 @@ from ridgeformula.data.table import Part, read_table
 from ridgeformula.design.spec import declared_factors
 from ridgeformula.errors import RidgeError, brief
 from ridgeformula.formula.expression import Expression, Operand, UnknownColumn, columns_of
-from ridgeformula.formula.missing import term_gaps
+from ridgeformula.formula.missing import gaps_when_filled, term_gaps
 from ridgeformula.formula.parsing import expressions, parse
 from ridgeformula.formula.scope import capture
-from ridgeformula.sources.sample import OneTable, Sample
+from ridgeformula.sources.imputing import sample_of_table
+from ridgeformula.sources.sample import Sample
 
 
 def sample_from_formula(
@@ -58,6 +59,14 @@ def sample_from_formula(
     except UnknownColumn as error:
         raise _unknown(error.args[0], text, names, frame) from None
     gaps = term_gaps(computed, formula.heads + operands, scope)
+    if missing == "impute":
+        if is_dask(frame):
+            raise RidgeError(
+                "missing='impute' needs all rows in one process, and this is a Dask DataFrame. "
+                "Pass data.compute() or a sample of it. The results can predict a Dask DataFrame."
+            )
+        needed = [*formula.responses, *formula.offsets, *left_out.values()]
+        gaps = gaps_when_filled(formula.heads + formula.compound, needed, scope)
     wanted = _columns_used(formula.heads + operands, computed)
     for name in scope.keys() & map(str.strip, names) if scope and check_data else ():
         if name not in names:  # the caller's variable would hide a header's stray space
@@ -84,7 +93,7 @@ def sample_from_formula(
     }
     mask = None if subset is None else _mask(subset, frame.index)
     table = read([Part(frame, wanted, names)], roles=aligned, subset=mask)
-    return Sample.learn(formula, OneTable(table), scope, family, left_out)
+    return sample_of_table(formula, table, missing, scope, family, left_out)
 
 
 def _one_column(role: str, value: Any, frame: Any, names: list[str]) -> Any:

@@ -166,7 +166,7 @@ def _kept(old: Sample, mentioned: Collection[str]) -> tuple[Any, dict[str, Any]]
         frame = old.tables.frame
         values = roles_in(frame)
     else:
-        table = old.table
+        table = old.table.unfilled()
         frame, values = frame_of(table, mentioned), dict(table.keys)
         weights = table.weights
         if weights is not None and table.trials is not None:  # the new response brings its own

@@ -17,6 +17,7 @@ _UNITS = {"cluster": "group", "jackknife": "group", "HAC": "time"}
 def upgrade(results: Node) -> Node:
     fits = [_fit(fit, results) for fit in results["fits"]]
     design, sample = results["design"] | {"family": None}, results["sample"] | {"limits": None}
+    design |= {"filling": None}
     return results | {"design": design, "sample": sample, "fits": fits}
 
 

@@ -17,6 +17,7 @@ from ridgeformula.formula.scope import Scope, is_literal, written
 from ridgeformula.formula.tokens import lex
 from ridgeformula.storage.family import describe_family, read_family
 from ridgeformula.storage.fields import Field
+from ridgeformula.storage.filling import describe_filling, read_filling
 from ridgeformula.storage.vetting import for_saving, for_use
 
 # A collection whose length nothing else fixes is written as a tuple, which carries its size.
@@ -39,6 +40,7 @@ def describe_design(design: DesignSpec) -> dict[str, Any]:
         "functions": tuple(name for name, value in design.scope.items() if not is_literal(value)),
         "array_columns": tuple(design.inputs),
         "family": describe_family(design.family),
+        "filling": describe_filling(design.filling),
     }
 
 
@@ -107,6 +109,8 @@ def read_design(spec: Field, namespace: Mapping[str, object]) -> DesignSpec:
         inputs=spec["array_columns"].names(),
         family=spec["family"].optional(read_family),
     )
+    filling = spec["filling"].optional(lambda rule: read_filling(rule, design.columns))
+    design = replace(design, filling=filling)
     spec.require(0 < len(responses) == len(set(design.response_names)), "has no distinct responses")
     width = 1 + sum(piece.width for piece in design.pieces)
     spec["terms"].require(width == design.width, "do not make up the coefficients")
