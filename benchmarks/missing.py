@@ -53,6 +53,35 @@ def one_draw(data, rng, peer_columns):
     return found
 
 
+def simulated(rng, n=200, runs=1000):
+    """A null predictor v, correlated 0.7 with a strong one, u, that a third of the rows lack.
+
+    They are the rows with a high w.
+    """
+    for _ in range(runs):
+        u, noise, w, error = rng.normal(size=(4, 3 * n))
+        data = pd.DataFrame({"u": u, "v": 0.7 * u + 0.51**0.5 * noise, "w": w})
+        data["y"] = 2 * u + w + error
+        data.loc[(w > 0.43), "u"] = np.nan
+        train, test = data[:n], data[n:]
+        results = RidgePrK.from_formula("y ~ u + v + w", train, missing="impute").fit()
+        found = {
+            "v rejected at 5%": results.pvalues["v"] < 0.05,
+            "msep": results.rmsep**2,
+            "test MSE": np.mean((test.y - results.predict(test)) ** 2),
+        }
+        for name, rows in ("with a hole", test[test.u.isna()]), ("complete", test.dropna()):
+            found[f"coverage, {name}"] = coverage(results.get_prediction(rows), rows.y)
+        yield found
+
+
+def seconds_to_build(x, rng):
+    y, x = x.sum(axis=1), np.where(rng.random(x.shape) < 0.1, np.nan, x)
+    start = time.process_time()
+    RidgePrK(y, x, missing="impute")
+    return time.process_time() - start
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -68,6 +97,10 @@ def main():
     table = pd.DataFrame(rows).T
     means = {"mean": table.mean(), "mean, with the peer": table.dropna().mean()}
     print(pd.concat([table, pd.DataFrame(means).T]).round(3).to_string())
+    print(pd.DataFrame(simulated(rng)).mean().round(3).to_string())
+    markers = (rng.random((400, 5000)) < 0.1).cumsum(axis=1) % 2.0  # neighbours are alike
+    for x in markers, rng.normal(size=(200_000, 20)) + rng.normal(size=(200_000, 1)):
+        print(f"{x.shape}: {seconds_to_build(x, rng):.1f} s to build the model")
 
 
 if __name__ == "__main__":

@@ -154,4 +154,4 @@ def _refilled(precision: Precision, k: float, z: Floats, holes: Bools) -> Floats
 
 
 def _dots(a: Floats, b: Floats) -> Floats:
-    return np.einsum("ij,ij->i", a, b)  # type: ignore[no-any-return]
+    return np.einsum("ij,ij->i", a, b)

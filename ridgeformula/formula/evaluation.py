@@ -77,7 +77,7 @@ def is_rowwise(expression: Expression, scope: Scope) -> bool:
 
 
 def sees_holes(expression: Expression) -> bool:
-    """Whether it tests for missing values or fills them itself, and so gets its columns unfilled."""
+    """Whether it tests for missing values or fills them itself, and so gets them unfilled."""
     return not words_in(ast.parse(expression.source, mode="eval")).isdisjoint({*TESTS, *FILLERS})
 
 

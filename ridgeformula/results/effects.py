@@ -12,6 +12,7 @@ import pandas as pd
 
 from ridgeformula.core.arrays import Floats, chunks, inverse
 from ridgeformula.core.memory import require_memory
+from ridgeformula.data.columns import MISSING_LEVEL
 from ridgeformula.design.spec import DesignSpec, PlainColumns, Subterm, Variable
 from ridgeformula.design.survey import Tables
 from ridgeformula.errors import RidgeError, brief, check_share, listing, suggestion
@@ -180,9 +181,9 @@ def focus_of(design: DesignSpec, name: object) -> Focus:
         variable = design.variables[at]
         if variable.levels is not None and _is_the_column(variable, text):
             alone = len(users) == 1 and text not in _plain_columns(design)
-            return Focus(
-                text, f"({text})" if alone else text, variable.levels, at if alone else None
-            )
+            # Where other terms use the column too, it is set, and "missing" is not a value of it.
+            levels = [level for level in variable.levels if alone or level != MISSING_LEVEL]
+            return Focus(text, f"({text})" if alone else text, levels, at if alone else None)
     if design.kinds.get(text, "number") == "boolean":
         return Focus(text, text, [False, True])
     return Focus(text, text, None)

@@ -49,7 +49,8 @@ def _slopes(filling: Filling, predictor: Predictor, table: Table) -> Floats:
     A column in a curve or a product gets its secant over one error on each side of the value.
     """
     assert table.holes is not None
-    design, plain = predictor.design, {}
+    design = predictor.design
+    plain: dict[str, float] = {}
     for piece, _, first in design.positions:
         if isinstance(piece, PlainColumns):
             plain |= dict(zip(piece.columns, predictor.coefficients[first:], strict=False))
@@ -114,7 +115,7 @@ def why_no_tests(record: Record) -> str:
     if not had_holes(record) or record.ols_covariance.df:
         return ""
     assert record.design.filling is not None
-    return (
-        "Tests on filled values would not hold their level, and the "
-        f"{record.design.filling.complete:,} complete rows are not enough for the fit at k = 0."
-    )
+    count = record.design.filling.complete
+    lack = f"the complete rows ({count:,}) are not enough for the fit at k = 0"
+    lack = lack if count else "no row is complete"
+    return f"Tests on filled values would not hold their level, and {lack}."

@@ -17,6 +17,7 @@ from ridgeformula.formula.parsing import Formula
 from ridgeformula.formula.scope import Scope
 from ridgeformula.resampling.splitters import check_dependence
 from ridgeformula.sources.sample import OneTable, Sample
+from ridgeformula.sources.trials import share_name, with_share
 
 LEAST_COMPLETE = 10  # rows; a test on fewer would speak of a handful, and not of the table
 
@@ -30,7 +31,10 @@ def sample_of_table(
     roles: dict[str, str] | None = None,
 ) -> Sample:
     """The holes are filled first, so that transforms learn from the columns that they will get."""
-    if missing != "impute" or not len(table):
+    fitted = table  # less the rows without trials, which take no part
+    if missing == "impute" and family and len(formula.responses) > 1:
+        fitted = with_share(share_name(formula, family), formula.responses, scope, table)
+    if missing != "impute" or not len(fitted):
         return Sample.learn(formula, OneTable(table), scope, family, roles)
     inputs = filled_inputs(dict.fromkeys(operand for term in formula.terms for operand in term))
     numeric, factors, computed = {}, {}, {}
@@ -41,7 +45,7 @@ def sample_of_table(
             computed[name] = use
         else:
             factors[name] = use
-    filling = learn_filling(table, list(numeric), list(factors), list(computed))
+    filling = learn_filling(fitted, list(numeric), list(factors), list(computed))
     sample = Sample.learn(formula, OneTable(filling.apply(table)), scope, family, roles)
     return replace(sample, design=replace(sample.design, filling=filling))
 
@@ -49,8 +53,8 @@ def sample_of_table(
 def on_complete_rows(sample: Sample, problem: Problem) -> Problem | None:
     """The problem of the rows without a hole, or None if they are too few to test with.
 
-    What a filled value lacks of the true one is left in the error. Columns that are correlated with
-    it then take the credit, so tests on filled rows can find effects that are not there.
+    Tests on filled rows hold only if the rule is right. Where it is not, as when a column is a
+    curve in another, that other one takes the credit for what the filled values lack.
     """
     filling = sample.design.filling
     if filling is None or not filling.counts:
