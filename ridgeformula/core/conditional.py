@@ -4,6 +4,9 @@ With Z the standardised columns, the covariance is ``Z'Z + k I``. If ``Z'Z = V d
 k times its inverse is ``P = I - V diag(d^2 / (d^2 + k)) V'``, which is never formed. The holes m of
 a row z get the values that minimise ``z'P z``. For one hole, that is the ridge regression of its
 column on the others.
+
+Leaving one of n rows out moves the mean too: the row then lies at ``c z`` from it, and Z'Z loses
+``c z z'``, with ``c = n / (n - 1)``. Without that, the other rows would add up to minus this one.
 """
 
 from __future__ import annotations
@@ -97,19 +100,20 @@ class LeftOut:
 
     def __init__(self, axes: Axes, z: Floats, holes: Bools, columns: slice, ends: Floats) -> None:
         rows = slice(None, None, -(-len(z) // _JUDGES))
+        self.c = _stretch(len(z))
         self.sizes, self.v, self.scores = axes.sizes, axes.v[columns], z[rows] @ axes.v
         self.z, self.known, self.ends = z[rows, columns], ~holes[rows, columns], ends[:, columns]
 
     def sums(self, k: float) -> Floats:
         """Each column's sum of squared errors, over its known cells.
 
-        Without the row z, P becomes ``P + u u' / (k (1 - h))``, with u = P z and h = z'u / k. A
-        cell's error is ``(P z)[j] / P[j, j]`` under that P.
+        Without the row z, P becomes ``P + c u u' / (k (1 - h))``, with u = P z and h = c z'u / k.
+        A cell's error is ``c (P z)[j] / P[j, j]`` under that P.
         """
         u = self.scores * (k / (self.sizes + k)) @ self.v.T
-        rest = 1 - self.scores**2 @ (1 / (self.sizes + k))
+        rest = 1 - self.c * self.scores**2 @ (1 / (self.sizes + k))
         diagonal = 1 - self.v**2 @ (self.sizes / (self.sizes + k))
-        predicted = self.z - u / (rest[:, None] * diagonal + u**2 / k)
+        predicted = self.z - self.c * u / (rest[:, None] * diagonal + self.c * u**2 / k)
         return squares((self.z - predicted.clip(*self.ends)) * self.known, axis=-2)
 
     def best(self, ks: Floats) -> float:
@@ -123,34 +127,43 @@ class LeftOut:
         return float(ks[at] * (ks[1] / ks[0]) ** shift)
 
 
-def learn_precision(z: Floats, holes: Bools, ends: Floats) -> tuple[Precision, Floats]:
-    """P, and the root mean squared error of a filled cell in each column that is to be filled.
+def learn_precision(z: Floats, holes: Bools, ends: Floats) -> tuple[Precision, Floats, Floats]:
+    """P, the filled columns' means, and the root mean squared error of a filled cell in each.
 
     `z` has 0 in its holes, and is overwritten. `ends` (2, columns) has each column's range. Those
-    with an infinite range come last, and only help to fill the others.
+    with an infinite range come last, and only help to fill the others: they get no error.
     """
     count = int(np.isfinite(ends[0]).sum())
     judged = slice(0, count, -(-count // _JUDGED))
+    centre = np.zeros(z.shape[1])
     for rounds_left in reversed(range(_ROUNDS if holes.any() else 1)):
+        shift = z.mean(axis=0)
+        z -= shift
+        centre, ends = centre + shift, ends - shift
         axes = Axes.of(z)
         k = LeftOut(axes, z, holes, judged, ends).best(len(z) * _KS)
         precision = axes.precision(k)
         for rows in chunks(len(z), z.shape[1], least=256) if rounds_left else ():
-            z[rows] = _refilled(precision, k, z[rows], holes[rows]).clip(*ends)
+            z[rows] = _refilled(precision, k, len(z), z[rows], holes[rows]).clip(*ends)
     left_out = LeftOut(axes, z, holes, slice(count), ends)
     # One more cell with the column's own variance keeps a few lucky ones from claiming certainty.
-    return precision, np.sqrt((left_out.sums(k) + 1) / (left_out.known.sum(axis=0) + 1))
+    errors = np.sqrt((left_out.sums(k) + 1) / (left_out.known.sum(axis=0) + 1))
+    return precision, centre, errors
 
 
-def _refilled(precision: Precision, k: float, z: Floats, holes: Bools) -> Floats:
-    """Rows that P was learnt from, filled as if each had been left out.
+def _refilled(precision: Precision, k: float, n: int, z: Floats, holes: Bools) -> Floats:
+    """Some of the n rows that P was learnt from, filled as if each had been left out.
 
     A row would otherwise vouch for its own old values, and with p > n keep them for good. By
     Sherman and Morrison, leaving it out only lengthens its step.
     """
-    u = precision.times(z)
+    u, c = precision.times(z), _stretch(n)
     step = precision.solve(u, holes, _ROUGH)
-    return z - step / (1 - _dots(z - step, u) / k)[:, None]
+    return z - c * step / (1 - c * _dots(z - step, u) / k)[:, None]
+
+
+def _stretch(n: int) -> float:
+    return n / max(n - 1, 1)
 
 
 def _dots(a: Floats, b: Floats) -> Floats:

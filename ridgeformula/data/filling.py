@@ -94,14 +94,13 @@ def learn_filling(
     z /= scale
     bounds = (ends - mean) / scale
     bounds[:, count:] = [[-np.inf], [np.inf]]
-    precision, errors = (
-        learn_precision(z, holes, bounds) if count else (Precision(np.zeros((0, 0))), np.zeros(0))
-    )
+    nothing = Precision(np.zeros((0, 0))), np.zeros(0), np.zeros(0)
+    precision, centre, errors = learn_precision(z, holes, bounds) if count else nothing
     return Filling(
         numeric=numeric,
         levels=levels,
         stand_ins={name: _stand_in(table.labels[name]) for name in computed},
-        mean=mean,
+        mean=mean + scale * centre,
         scale=scale,
         ends=_rounded_inwards(ends[:, :count]),
         precision=precision,

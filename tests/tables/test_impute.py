@@ -45,16 +45,19 @@ def test_the_shortcuts_equal_their_definitions(shape):
     rng, k, (n, p) = np.random.default_rng(1), 0.7, shape
     z, new, holes = rng.normal(size=shape), rng.normal(size=shape), rng.random(shape) < 0.3
     holes[0], holes[1] = True, False
+    z -= z.mean(axis=0)
     axes, covariance = Axes.of(z), z.T @ z + k * np.eye(p)
     expected = [conditional_mean(covariance, new[i], holes[i]) for i in range(n)]
     assert_allclose(axes.precision(k).fill(new, holes), expected, atol=1e-9)
-    without = [covariance - np.outer(row, row) for row in z]
-    expected = [conditional_mean(without[i], z[i], holes[i]) for i in range(n)]
-    assert_allclose(_refilled(axes.precision(k), k, z, holes), expected, atol=1e-4)
-    cells = [
-        [conditional_mean(without[i], z[i], np.arange(p) == j)[j] for j in range(p)]
-        for i in range(n)
-    ]
+
+    def left_out(i, holes):
+        others = np.delete(z, i, axis=0)
+        mean, own = others.mean(axis=0), np.cov(others.T) * (n - 2) + k * np.eye(p)
+        return mean + conditional_mean(own, z[i] - mean, holes)
+
+    expected = [left_out(i, holes[i]) for i in range(n)]
+    assert_allclose(_refilled(axes.precision(k), k, n, z, holes), expected, atol=1e-4)
+    cells = [[left_out(i, np.arange(p) == j)[j] for j in range(p)] for i in range(n)]
     ends = np.outer([-np.inf, np.inf], np.ones(p))
     sums = LeftOut(axes, z, holes, slice(None), ends).sums(k)
     assert_allclose(sums, ((z - cells) ** 2 * ~holes).sum(axis=0))
