@@ -33,6 +33,7 @@ class Precision:
     """``P = I - W W'``."""
 
     loadings: Floats  # W (columns, axes)
+    ridge: float  # k over the number of rows: one row's covariance is ``ridge * inverse(P)``
 
     @cached_property
     def diagonal(self) -> Floats:
@@ -82,6 +83,7 @@ class Axes(NamedTuple):
 
     v: Floats
     sizes: Floats
+    n: int
 
     @classmethod
     def of(cls, z: Floats) -> Axes:
@@ -89,10 +91,10 @@ class Axes(NamedTuple):
         sizes, vectors = np.linalg.eigh(z @ z.T if wide else z.T @ z)
         real = sizes > _RANK * sizes[-1]
         sizes, vectors = sizes[real], vectors[:, real]
-        return cls(z.T @ vectors / np.sqrt(sizes) if wide else vectors, sizes)
+        return cls(z.T @ vectors / np.sqrt(sizes) if wide else vectors, sizes, len(z))
 
     def precision(self, k: float) -> Precision:
-        return Precision(self.v * np.sqrt(self.sizes / (self.sizes + k)))
+        return Precision(self.v * np.sqrt(self.sizes / (self.sizes + k)), k / self.n)
 
 
 class LeftOut:

@@ -60,16 +60,22 @@ class Filling:
     def variances(self, table: Table, slopes: Floats) -> Floats:
         """Of each row's sum of ``slope * (true - filled)``, with `slopes` (rows, numeric).
 
-        The holes' covariance has the shape of ``inverse(P[m, m])``, and the size of the errors
-        that were measured on known cells.
+        The holes' covariance is ``ridge * inverse(P[m, m])``, matched to the `errors` measured on
+        known cells. Where those are smaller it is scaled down. Where they are larger, the excess is
+        added to each cell by itself: scaling up would explode if a row lacks both of two twins.
         """
         assert table.holes is not None
         count = len(self.numeric)
         holes = np.isnan(_values(table, self.numeric, self.levels))
         holes[:, :count] = table.holes.cells[:count].T
+        diagonal = self.precision.diagonal[:count]
+        shared = np.minimum(
+            self.errors**2, self.scale[:count] ** 2 * self.precision.ridge / diagonal
+        )
         scaled = np.zeros(holes.shape)
-        scaled[:, :count] = slopes * self.errors * np.sqrt(self.precision.diagonal[:count])
-        return np.asarray((scaled * self.precision.solve(scaled, holes)).sum(axis=1))
+        scaled[:, :count] = slopes * np.sqrt(shared * diagonal)
+        excess = (slopes**2 * holes[:, :count]) @ (self.errors**2 - shared)
+        return np.asarray((scaled * self.precision.solve(scaled, holes)).sum(axis=1) + excess)
 
 
 def learn_filling(
@@ -94,7 +100,7 @@ def learn_filling(
     z /= scale
     bounds = (ends - mean) / scale
     bounds[:, count:] = [[-np.inf], [np.inf]]
-    nothing = Precision(np.zeros((0, 0))), np.zeros(0), np.zeros(0)
+    nothing = Precision(np.zeros((0, 0)), 0.0), np.zeros(0), np.zeros(0)
     precision, centre, errors = learn_precision(z, holes, bounds) if count else nothing
     return Filling(
         numeric=numeric,

@@ -22,6 +22,7 @@ def describe_filling(filling: Filling | None) -> dict[str, Any] | None:
         "scales": filling.scale,
         "ranges": filling.ends,
         "loadings": filling.precision.loadings,
+        "ridge": filling.precision.ridge,
         "errors": filling.errors,
         "holes": tuple(filling.counts.items()),
         "complete_rows": filling.complete,
@@ -40,7 +41,9 @@ def read_filling(field: Field, columns: list[str]) -> Filling:
         mean=field["means"].floats(width),
         scale=field["scales"].floats(width, least=POSITIVE),
         ends=field["ranges"].floats(2, len(numeric)),
-        precision=Precision(field["loadings"].floats(width, None, least=-1, most=1)),
+        precision=Precision(
+            field["loadings"].floats(width, None, least=-1, most=1), field["ridge"].number(0)
+        ),
         errors=field["errors"].floats(len(numeric), least=0),
         counts=field["holes"].mapping(lambda count: count.integer(1)),
         complete=field["complete_rows"].integer(),

@@ -144,6 +144,12 @@ def test_a_hole_adds_its_conditional_variance(formula):
     assert found.se_obs[0] > found.se_obs[1]
 
 
+def test_a_row_that_lacks_two_twins_is_as_unsure_as_their_spread():
+    results = model("y ~ u + twin", WHOLE.assign(twin=WHOLE.u)).fit()
+    found = results.get_prediction({"u": [np.nan], "twin": [np.nan]})
+    assert_allclose(found.se, results.params.iloc[1:].sum() * WHOLE.u.std(), rtol=0.05)
+
+
 def test_the_tests_are_those_of_the_complete_rows():
     results = model("y ~ g + u + v").fit()
     expected = smf.ols("y ~ g + u + v", HOLED).fit()
