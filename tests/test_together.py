@@ -29,6 +29,7 @@ FEATURES = {
     "family": ("", {"family": "poisson"}, {}),
     "bounds": ("", {"bounds": {"x": (0.05, None)}}, {}),
     "smooth": (" + s(v, k=6)", {}, {}),
+    "impute": (" + holed", {"missing": "impute"}, {}),
 }
 REFUSED = {
     ("blocks", "individual"): "only one",
@@ -45,6 +46,7 @@ def table(n, cells):
     data = data.assign(g=rng.choice(list("pqrs"), n), w=rng.uniform(0.5, 2, n))
     data = data.assign(school=rng.integers(12, size=n), day=rng.integers(40, size=n))
     data = data.assign(fold=data.school % 3, cell=rng.permutation(n) % cells)
+    data = data.assign(holed=(data.u + data.w).mask(data.index % 7 == 1))
     thin = pd.DataFrame(rng.normal(size=(n, 90)) * (rng.random((n, 90)) < 0.15), columns=THIN)
     y = data.u + data.v + (data.g == "q") + rng.normal(size=12)[data.school] + thin.s0
     return data.join(thin).assign(
@@ -98,7 +100,7 @@ def test_two_features_give_one_answer_however_the_rows_come(names, tmp_path):
     check(load(tmp_path / "fit"))
     with dask.config.set(scheduler="synchronous"):
         frame = dd.from_pandas(data if "sparse" in names else data.drop(columns=THIN), 2)
-        if "folds" in names:
+        if {"folds", "impute"} & set(names):
             with pytest.raises(RidgeError, match="Dask"):
                 fitted(names, frame, left)
         else:
