@@ -27,7 +27,7 @@ from ridgeformula.selection.gcv import GCV
 from ridgeformula.selection.kfold import KFold
 from ridgeformula.selection.prk import PrK
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "GCV",

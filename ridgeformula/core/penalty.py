@@ -45,6 +45,7 @@ class PenaltySpec:
     precision: Floats | float = EPS  # the relative rounding error that the columns came with
     # The columns of each smooth term. Recoded, the first is its plain part and the rest its bends.
     smooths: dict[str, Ints] = field(default_factory=dict)
+    least_k: float = 0.0  # that a method may choose, for rows with the weight 1
 
     @property
     def stepped(self) -> Bools:

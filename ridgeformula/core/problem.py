@@ -148,8 +148,11 @@ class Problem:
             rss = squares(left, axis=-2)
             rss[rss <= rounding] = 0.0
         baselines, c = origin * self.penalty.intercept, c.T.copy()
+        least_k = self.spec.least_k * moments.weight / rows.nobs
         spectra = [
-            Spectrum(axes, baselines.item(at), base_y[:, at], c[at], rss.item(at), rows.nobs)
+            Spectrum(
+                axes, baselines.item(at), base_y[:, at], c[at], rss.item(at), rows.nobs, least_k
+            )
             for at in range(len(origin))
         ]
         d = axes.penalized.d

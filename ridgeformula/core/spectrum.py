@@ -133,6 +133,7 @@ class Spectrum:
     c: Floats  # y on the penalised axes
     ols_rss: Any  # exactly 0 where what is left is rounding error
     nobs: int
+    least_k: float = 0.0  # that the columns' own errors allow
 
     @property
     def d(self) -> Floats:
@@ -229,4 +230,4 @@ class Spectrum:
     @cached_property
     def k_floor(self) -> float:
         """The least k that a method may choose."""
-        return self.k_for_df_resid(LEAST_DF) if len(self.d) else 0.0
+        return max(self.k_for_df_resid(LEAST_DF), self.least_k) if len(self.d) else 0.0

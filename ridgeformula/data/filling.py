@@ -19,6 +19,7 @@ from ridgeformula.errors import RidgeError, listing
 _MOST_LEVELS = 30  # of one factor that help to fill, so that the cost follows the table's size
 _LEAST_ROWS = 5  # of a level that helps; the mean of fewer says little, and shows those rows
 _STEPS = 1024  # a range is rounded inwards by less than this share, so that it shows no row's value
+_LEAST_SHARE = 0.1  # of that error's variance; any from 0.01 to 1 predicted about as well
 _ROLE = "A predictor that was numeric in the fit"
 
 
@@ -41,6 +42,15 @@ class Filling:
     def columns(self) -> list[str]:
         """Those whose holes get a value, in the order of a filled table's `holes`."""
         return [*self.numeric, *self.stand_ins]
+
+    def least_k(self, standardized: bool) -> float:
+        """Filling turns an exact relation among columns into a nearly exact one, along which new
+        rows can stray far more than the training rows did. So a direction is not to be fitted if
+        all rows together vary along it by much less than the error of one filled cell."""
+        if not self.counts.keys() & self.numeric:
+            return 0.0
+        relative = float(np.mean((self.errors / self.scale[: len(self.errors)]) ** 2))
+        return _LEAST_SHARE * relative * (1.0 if standardized else float(self.scale.min()) ** 2)
 
     def apply(self, table: Table) -> Table:
         """The table with its holes filled, each row by itself. Those of factors stay."""

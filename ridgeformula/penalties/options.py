@@ -59,6 +59,7 @@ def penalty_spec(
         pools(design),
         recoding(design) if standardize is True else None,
         precision,
+        least_k=0.0 if design.filling is None else design.filling.least_k(bool(standardize)),
     )
     return with_smooths(spec, design, smooths)
 

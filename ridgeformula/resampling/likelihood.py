@@ -118,7 +118,8 @@ class Likelihood:
     def trace(self, figures: Callable[[float], Sequence[float]], rise: float = _RISE) -> Trace:
         """At every knot that could matter to the first of these figures, a criterion."""
         null, found = self.null, {}
-        highest, lowest = np.log([_ABOVE * null.d[0] ** 2, null.d[-1] ** 2 / _BELOW_EXACT])
+        least = max(null.d[-1] ** 2 / _BELOW_EXACT, min(null.least_k, null.d[0] ** 2))
+        highest, lowest = np.log([_ABOVE * null.d[0] ** 2, least])
         knots = np.arange(highest, lowest, -_STEP)
 
         def has_risen(at: int) -> bool:

@@ -297,7 +297,9 @@ class Reweighted:
         y = self.linear(None).of(whole.batch())[0]
         source = Mapped(whole, partial(with_values, np.vstack([np.ones(len(y)), components.T, y])))
         ratio = (np.arange(spectrum.rank + 1) > m).astype(float)
-        spec = PenaltySpec(False, False, ratio, np.full(len(ratio), -1), None)
+        spec = PenaltySpec(
+            False, False, ratio, np.full(len(ratio), -1), None, least_k=problem.spec.least_k
+        )
         return replace(self, problem=Problem.of(source, spec))
 
     def _restored(self, point: Point) -> Point:

@@ -30,8 +30,8 @@ def describe_spread(spread: Spread | None) -> dict[str, Any] | None:
 
 def read_spread(field: Field) -> Spread:
     low, quantiles = field["low"].number(), field["quantiles"].floats(None)
-    rising = len(quantiles) > 1 and (np.diff(quantiles) >= 0).all()
-    field["quantiles"].require(rising, "do not rise")
+    rising = len(quantiles) in (2, 33) and (np.diff(quantiles) >= 0).all()
+    field["quantiles"].require(rising, "are not 2 or 33 rising numbers")
     return Spread(
         centre=field["centre"].number(),
         unit=field["unit"].number(POSITIVE),

@@ -10,13 +10,13 @@ import pytest
 from ridgeformula import RidgeError, load
 from ridgeformula.storage.archive import DOCUMENT, checksum
 from tests.data.format1.make import FUNCTIONS
-from tests.data.format2.make import HERE
+from tests.helpers import DATA
 
-each_file = pytest.mark.parametrize("name", ["rich", "several", "array"])
+each_file = pytest.mark.parametrize("name", ["format2/array", "format3/rich", "format3/binomial"])
 
 
 def members(name):
-    with zipfile.ZipFile(HERE / f"{name}.ridge") as archive:
+    with zipfile.ZipFile(DATA / f"{name}.ridge") as archive:
         arrays = {member: archive.read(member) for member in archive.namelist()}
     return json.loads(arrays.pop(DOCUMENT)), arrays
 
@@ -80,7 +80,7 @@ def test_every_edit_of_the_structure_is_refused_even_with_a_right_checksum(name,
 
 
 def test_every_shortened_text_and_every_edit_of_the_heading_is_refused(tmp_path):
-    document, arrays = members("rich")
+    document, arrays = members("format3/rich")
     assert [
         (place, kind)
         for place, kind, edited in edits(document)
@@ -102,7 +102,9 @@ def test_every_shortened_or_missing_array_is_refused(name, tmp_path):
             assert not loads(path, document, edited, reseal=True), place
             # The design fixes most shapes, so that declaring the shorter one does not help.
             free = any(word in place for word in ("transforms", "blocks", "best_ks"))
-            if not (free or (axis == 1 and place.endswith(("meat", "lost_directions")))):
+            if not (
+                free or (axis == 1 and place.endswith(("meat", "lost_directions", "loadings")))
+            ):
                 node["shape"] = list(short.shape)
                 assert not loads(path, document, edited, reseal=True), place
                 node["shape"] = list(array.shape)
@@ -123,7 +125,7 @@ def test_every_shortened_or_missing_array_is_refused(name, tmp_path):
     ],
 )
 def test_a_value_out_of_range_is_refused(field, value, tmp_path):
-    document, arrays = members("rich")
+    document, arrays = members("format3/rich")
     member = next(node["file"] for place, node in array_nodes(document) if place.endswith(field))
     array = np.load(io.BytesIO(arrays[member]))
     array.flat[-1] = value
@@ -131,7 +133,7 @@ def test_a_value_out_of_range_is_refused(field, value, tmp_path):
 
 
 def test_a_changed_digit_fails_the_checksum(tmp_path):
-    document, arrays = members("rich")
+    document, arrays = members("format3/rich")
     document["results"]["fits"][0]["k"] += 1
     assert not loads(tmp_path / "fit", document, arrays, reseal=False)
     with pytest.raises(RidgeError, match="checksum"):

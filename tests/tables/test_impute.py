@@ -199,3 +199,17 @@ def test_what_cannot_be_filled_is_refused():
         model("y ~ u + v", HOLED.assign(v=np.nan))
     with pytest.raises(RidgeError, match="'u' is inf in row 3"):
         model("y ~ u", HOLED.assign(u=HOLED.u.mask(HOLED.index == 3, np.inf)))
+
+
+@pytest.mark.parametrize("method", ["prk", "gcv", "loocv"])
+def test_columns_that_add_up_give_no_wild_prediction_once_filled(method):
+    for run in (102, 167, 198):  # with no floor, the worst three of 250
+        rng = np.random.default_rng([15, run])
+        x = rng.normal(size=(215, 3))
+        y, fourth = (
+            x.sum(axis=1) + rng.normal(size=215),
+            x[:, 0] + x[:, 1] if run % 2 else 2 * x[:, 0],
+        )
+        data = pd.DataFrame(np.c_[x, fourth], columns=list("abcd")).mask(rng.random((215, 4)) < 0.1)
+        results = RidgePrK(y[:15], data[:15], missing="impute").fit(method)
+        assert np.mean((y - results.predict(data)) ** 2) < 2 * y.var()

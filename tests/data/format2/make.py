@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ridgeformula import PrK, RidgePrK, RidgeWarning
+from ridgeformula import PrK, RidgePrK, RidgeWarning, load
+from ridgeformula.storage.archive import VERSION
 from tests.data.format1.make import FUNCTIONS, WIDE, plain_rows, record, with_types
 
 HERE = Path(__file__).parent
@@ -54,15 +55,22 @@ def each_response(results):
     return dict(results) if hasattr(results, "items") else {results.model.endog_names: results}
 
 
-def main():
+def freeze(folder, named_fits, version):
     warnings.simplefilter("ignore", RidgeWarning)
-    for name, results, inputs in fits():
-        if not (HERE / f"{name}.ridge").exists():
-            results.save(HERE / f"{name}.ridge")
+    for name, results, inputs in named_fits:
+        if not (folder / f"{name}.ridge").exists():
+            if version != VERSION:
+                raise SystemExit(
+                    f"This release does not write format {version}. Restore the folder."
+                )
+            results.save(folder / f"{name}.ridge")
             figures = {y: record(fit, inputs) for y, fit in each_response(results).items()}
+            for y, loaded in each_response(load(folder / f"{name}.ridge", FUNCTIONS)).items():
+                for figure in record(loaded, inputs)["refused"]:  # those that need the rows
+                    figures[y]["values"].pop(figure, None)
             packed = gzip.compress(json.dumps(figures).encode(), mtime=0)
-            (HERE / f"{name}.json.gz").write_bytes(packed)
+            (folder / f"{name}.json.gz").write_bytes(packed)
 
 
 if __name__ == "__main__":
-    main()
+    freeze(HERE, fits(), 2)
