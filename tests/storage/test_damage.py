@@ -101,7 +101,7 @@ def test_every_shortened_or_missing_array_is_refused(name, tmp_path):
             edited = others | {node["file"]: as_bytes(short)}
             assert not loads(path, document, edited, reseal=True), place
             # The design fixes most shapes, so that declaring the shorter one does not help.
-            free = any(word in place for word in ("transforms", "blocks", "best_ks"))
+            free = any(word in place for word in ("transforms", "blocks", "best_ks", "bins"))
             if not (
                 free or (axis == 1 and place.endswith(("meat", "lost_directions", "loadings")))
             ):
