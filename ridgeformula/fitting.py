@@ -126,7 +126,7 @@ class Records(Sequence[Record]):
                 unshrunk,
                 self.tests,
                 posterior,
-                self.procedure.learns,
+                self.procedure.only(at).learns,
                 outcome.cautious,
                 outcome.merged,
                 problem if fit.reweighted else None,

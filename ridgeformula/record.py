@@ -120,7 +120,7 @@ class Training:
     def covariance(self) -> Covariance:
         if self.cautious is None:
             return ridge_covariance(self.posterior, self.problem, self.learnt)
-        return cautious_covariance(self.posterior, self.fit, self.problem, self.cautious())
+        return cautious_covariance(self.posterior, self.problem, self.cautious())
 
     @cached_property
     def tested(self) -> Problem | None:
@@ -132,8 +132,7 @@ class Training:
         if self.tested is None:
             return OLSFit.absent(self.unshrunk, "Too few rows are complete.")
         if (family := self.sample.design.family) is not None:
-            inflation = self.fit.factor.inflation
-            return self.tests.fit_family(Reweighted(self.tested, family, inflation))
+            return self.tests.fit_family(Reweighted(self.tested, family, self.tested.inflation))
         return self.tests.fit(self.tested)
 
     @cached_property

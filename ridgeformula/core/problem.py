@@ -87,6 +87,12 @@ class Problem:
         return replace(Problem.of(Subset.merged(self.source, stands_for), self.spec), copies=None)
 
     @property
+    def inflation(self) -> float:
+        """How many copies a row stands for, on average."""
+        stands_for = self.source.stands_for if isinstance(self.source, Subset) else None
+        return 1.0 if stands_for is None else len(stands_for) / self.nobs
+
+    @property
     def nobs(self) -> int:
         return self.rows.nobs
 

@@ -23,7 +23,6 @@ from dataclasses import replace
 import numpy as np
 
 from ridgeformula.core.arrays import Floats, squares
-from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.problem import Problem
 from ridgeformula.inference.covariance import Posterior
 from ridgeformula.inference.jackknife import Units, jackknife, root
@@ -34,19 +33,16 @@ _STEP_TIMES_ROOT_AXES, _LONGEST_STEP = 2.0, 0.5  # log tau2 has an sd of at leas
 _LEAST_NOISE = 1e-6  # on an axis: few units can leave one with none by chance
 
 
-def cautious_covariance(
-    known: Posterior, fit: Estimate, problem: Problem, ratio: Floats
-) -> Posterior:
-    """`ridge_covariance`, from the fit under these ratios."""
+def cautious_covariance(known: Posterior, problem: Problem, ratio: Floats) -> Posterior:
+    """`ridge_covariance`, from the fit under these ratios. Neither fit has any bounds."""
     if np.array_equal(ratio, problem.penalty.ratio):
-        return ridge_covariance(known, problem, True)
-    problem = problem.under(replace(problem.penalty, ratio=ratio))
-    other = LeastSquares(problem.penalty, problem.spectrum).at(fit.k)
-    factor, gap = (
-        replace(other.factor, inflation=fit.factor.inflation),
-        other.coefficients - fit.coefficients,
-    )
-    return ridge_covariance(replace(known, factor=factor, gap=gap), problem, True)
+        return ridge_covariance(known, problem, learnt=True)
+    k, cautious = known.factor.k, problem.under(replace(problem.penalty, ratio=ratio))
+    own = LeastSquares(problem.penalty, problem.spectrum).at(k)
+    other = LeastSquares(cautious.penalty, cautious.spectrum).at(k)
+    factor = replace(other.factor, inflation=known.factor.inflation)
+    gap = other.coefficients - own.coefficients
+    return ridge_covariance(replace(known, factor=factor, gap=gap), cautious, learnt=True)
 
 
 def ridge_covariance(known: Posterior, problem: Problem, learnt: bool) -> Posterior:

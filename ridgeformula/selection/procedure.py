@@ -202,7 +202,9 @@ class Procedure:
                 found.working,
                 found.selection,
                 found.assessment,
-                merged=problem.distinct if found.fit.copies and self.family is None else None,
+                merged=found.assessment.likelihood.problem
+                if found.fit.copies and not self.family
+                else None,
                 cautious=cautious,
                 reweighted=found.fit,
             )
