@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -227,9 +227,7 @@ def compare(
 
 def _null_deviance(problem: Problem, family: Family) -> float:
     """For each row, of the fit with only the intercept and the offset."""
-    ratio = np.append(problem.penalty.ratio[0], np.full(len(problem.penalty.ratio) - 1, np.inf))
-    null = problem.under(replace(problem.penalty, ratio=ratio))
-    return Reweighted(null, family).fit(np.inf).deviance / problem.nobs
+    return Reweighted(problem.without_predictors(), family).fit(np.inf).deviance / problem.nobs
 
 
 def _lacks_something(problem: Problem, whole: Problem) -> bool:

@@ -77,8 +77,7 @@ class Training:
         if family is None:
             return solver_of(self.problem, None, self.fit.bounds)
         assert self.plain is not None
-        penalty = replace(self.plain.penalty, ratio=learnt.ratio, blocks=learnt.blocks)
-        problem = self.plain.under(penalty) if learnt.blocks else self.plain
+        problem = self.plain.with_ratios_of(learnt) if learnt.blocks else self.plain
         return solver_of(problem, family, self.fit.bounds)
 
     @cached_property

@@ -55,6 +55,10 @@ class Batch:
     def n_columns(self) -> int:
         return self.width + self.n_responses
 
+    def row_weights(self) -> Floats:
+        """`weights`, or 1 for each row."""
+        return np.ones(self.length) if self.weights is None else self.weights
+
     def weigh(self, values: Floats, rows: Any, origin: Floats) -> Floats:
         """From what `read` returns to the values of a `Piece`, in place."""
         values -= origin[:, None]

@@ -61,6 +61,16 @@ class Problem:
         """The same rows under another penalty."""
         return replace(self, penalty=penalty, given=None)
 
+    def with_ratios_of(self, learnt: Penalty) -> Problem:
+        """Under the ratios and blocks that were learnt on another problem of the same columns."""
+        return self.under(replace(self.penalty, ratio=learnt.ratio, blocks=learnt.blocks))
+
+    def without_predictors(self) -> Problem:
+        """The null model: the intercept alone, if there is one."""
+        ratio = self.penalty.ratio.copy()
+        ratio[1:] = np.inf
+        return self.under(replace(self.penalty, ratio=ratio))
+
     def only(self, responses: slice) -> Problem:
         """The problem of some responses among several."""
         rows, moments = self.rows.only(responses), self.moments.only(responses)

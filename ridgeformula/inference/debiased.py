@@ -27,6 +27,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ridgeformula.core import averaging
 from ridgeformula.core.arrays import EPS, Floats, Ints, squares, unit_rows
 from ridgeformula.core.criteria import reml, restricted_deviance
 from ridgeformula.core.factor import CovarianceFactor
@@ -40,7 +41,6 @@ from ridgeformula.inference.jackknife import Units, jackknife
 ENOUGH_DF = 10  # from here on, OLS's t quantile is within 14% of the normal one
 _QUANTILES = (np.arange(5) + 0.5) / 5  # of the first fit's k: the middles of equal shares
 _REACH = 7.0  # of the grid of log k beyond the d^2: a thousandth of the prior lies further out
-_STEP_TIMES_ROOT_AXES, _LONGEST_STEP = 2.0, 0.5  # log k has an sd of at least sqrt(2 / axes)
 # Each first fit costs a df and widens the interval, and a model may have hundreds of unpenalised
 # columns. So few combinations of them get one.
 _MOST_FITS, _DF_PER_FIT = 4, 5
@@ -143,15 +143,14 @@ class _Grid(NamedTuple):
     @classmethod
     def of(cls, spectrum: Spectrum) -> _Grid:
         d = spectrum.d
-        step = min(_STEP_TIMES_ROOT_AXES / len(d) ** 0.5, _LONGEST_STEP)
+        step = averaging.log_step(len(d))
         ks = np.exp(np.arange(2 * np.log(d[-1]) - _REACH, 2 * np.log(d[0]) + _REACH, step))
         s, gains = spectrum.shrinkage(ks), d / (d**2 + ks[:, None])
-        return cls(ks, s, gains, -np.log(s).sum(axis=1), (s * (1 - s)).sum(axis=1))
+        return cls(ks, s, gains, -np.log(s).sum(axis=1), averaging.edf_slope(s))
 
     def posterior(self, deviance: Floats) -> Floats:
         """The weights (..., ks) that go with minus twice a log likelihood."""
-        weights = self.prior * np.exp((deviance.min(axis=-1, keepdims=True) - deviance) / 2)
-        return weights / weights.sum(axis=-1, keepdims=True)
+        return averaging.posterior(self.prior, deviance)
 
 
 class _FirstFit(NamedTuple):
@@ -262,11 +261,8 @@ def _debias(problem: Problem, rows: Floats, cov_type: str) -> Debiased:
     df = float(spectrum.df_total - len(shared))
     for at in np.flatnonzero(wanted):
         length, fits = lengths[at], shared
-        h, g_out, along = (
-            -on_axes[at] / length,
-            -beyond[at] / length,
-            leading @ on_base[at] / length,
-        )
+        h, g_out = -on_axes[at] / length, -beyond[at] / length
+        along = leading @ on_base[at] / length
         left, left_h = 1 - squares(along), h - along @ leading_hs
         overlaps = left > _ROUNDING and squares(left_h) > _ROUNDING * spectrum.d[0] ** 2
         if overlaps and len(shared) < len(h):

@@ -108,7 +108,7 @@ def _null_deviance(linear: Linear, source: Source, start: float) -> float:
 
 
 def _offset_sums(batch: Batch) -> Floats:
-    weights = np.ones(batch.length) if batch.weights is None else batch.weights
+    weights = batch.row_weights()
     return np.array([weights.sum(), 0.0 if batch.offset is None else weights @ batch.offset])
 
 

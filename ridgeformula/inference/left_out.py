@@ -72,7 +72,7 @@ class LeftOut:
         if prior is None:
             prior = 1 / k if k else 0.0
         each = _OfRows(self.problem.spectrum, k, prior, self.factor.inflation, self._moves)
-        beside = [_weights, copies, units.labelling if units else _ones]
+        beside = [Batch.row_weights, copies, units.labelling if units else _ones]
         return self.problem.rotated.fold_beside(beside, partial(_chained, function, each), join)
 
     @cached_property
@@ -124,10 +124,6 @@ class _OfRows(NamedTuple):
 
 def _ones(batch: Batch) -> Ints:
     return np.ones(batch.length, int)
-
-
-def _weights(batch: Batch) -> Floats:
-    return np.ones(batch.length) if batch.weights is None else batch.weights
 
 
 def _sizes(labelling: Labelling, count: int, batch: Batch) -> Ints:

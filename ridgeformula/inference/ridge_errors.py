@@ -22,6 +22,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ridgeformula.core import averaging
 from ridgeformula.core.arrays import Floats, squares
 from ridgeformula.core.problem import Problem
 from ridgeformula.inference.covariance import Posterior
@@ -29,7 +30,6 @@ from ridgeformula.inference.jackknife import Units, jackknife, root
 from ridgeformula.solvers.least_squares import LeastSquares
 
 _REACH = 12.0  # of the grid of log tau2 beyond the data's scales: with one axis, the mean is slow
-_STEP_TIMES_ROOT_AXES, _LONGEST_STEP = 2.0, 0.5  # log tau2 has an sd of at least sqrt(2 / axes)
 _LEAST_NOISE = 1e-6  # on an axis: few units can leave one with none by chance
 
 
@@ -50,7 +50,8 @@ def ridge_covariance(known: Posterior, problem: Problem, learnt: bool) -> Poster
     factor, units, spectrum = known.factor, Units.of(problem.source), problem.spectrum
     if not (learnt or units) or not known.scale > 0:
         return known
-    unit, noise, meat, df = known.scale * factor.inflation, np.ones(len(spectrum.d)), None, known.df
+    unit = known.scale * factor.inflation
+    noise, meat, df = np.ones(len(spectrum.d)), None, known.df  # of independent rows
     if units:
         spread, lost = jackknife(problem.rotated, units, factor.k)
         # What one unit alone determines, such as its own level, has only its rows' own errors.
@@ -66,13 +67,12 @@ def prior_variance(c: Floats, d: Floats, noise: Floats, k: float) -> float:
     if not (len(d) and k):
         return 0.0
     ols_squares, ols_variances = (c / d) ** 2, noise / d**2
-    step = min(_STEP_TIMES_ROOT_AXES / len(d) ** 0.5, _LONGEST_STEP)
+    step = averaging.log_step(len(d))
     low, high = np.log([ols_variances.min(), max(ols_variances.max(), ols_squares.max())])
     tau2 = np.exp(np.arange(low - _REACH, high + _REACH, step))[:, None]
     total = tau2 + ols_variances
     deviance = (np.log(total) + ols_squares / total).sum(axis=1)
-    edf_slope = (tau2 / total * ols_variances / total).sum(axis=1)  # by log tau2
-    weights = edf_slope * np.exp((deviance.min() - deviance) / 2)
+    weights = averaging.posterior(averaging.edf_slope(ols_variances / total), deviance)
     kept = d**2 / (d**2 + k)
     own = squares(kept * c / d) / kept.sum() if kept.any() else 0.0
-    return float(max(weights @ tau2[:, 0] / weights.sum(), own))
+    return float(max(weights @ tau2[:, 0], own))

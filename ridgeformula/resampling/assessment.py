@@ -34,6 +34,11 @@ def bootstrap_of(
     return kind(problem, splitter, rng.bit_generator.state, **options)
 
 
+def msep_with_learning(learnt: float, nobs: int, msep: float) -> float:
+    """Each learnt ratio costs what one more coefficient does."""
+    return msep * (nobs + learnt) / max(nobs - learnt, 1)
+
+
 @dataclass(frozen=True)
 class Assessment:
     """Each figure is computed on first use."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.family import Squares
+from ridgeformula.resampling.assessment import msep_with_learning
 from ridgeformula.resampling.curves import Curve, display_grid
 from ridgeformula.resampling.family_bootstrap import FamilyBootstrap
 from ridgeformula.resampling.likelihood import PRECISE, Likelihood, Trace
@@ -58,20 +59,14 @@ class FamilyAssessment:
     def null(self) -> Likelihood:
         """Of the intercept and the offset alone."""
         solver = self.likelihood.solver
-        penalty = solver.problem.penalty
-        ratio = np.where(np.arange(len(penalty.ratio)), np.inf, penalty.ratio)
-        problem = solver.problem.under(replace(penalty, ratio=ratio))
+        problem = solver.problem.without_predictors()
         return replace(self.likelihood, solver=replace(solver, problem=problem, bounds=None))
 
     @cached_property
     def deviance(self) -> float:
         """The mean over the rows that were left out. Each learnt ratio costs one coefficient."""
-        nobs = self.likelihood.problem.nobs
-        return (
-            self.likelihood.held_out.mean(self.k)
-            * (nobs + self.learnt)
-            / max(nobs - self.learnt, 1)
-        )
+        mean = self.likelihood.held_out.mean(self.k)
+        return msep_with_learning(self.learnt, self.likelihood.problem.nobs, mean)
 
     @cached_property
     def msep(self) -> float:

@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 from numpy.random import default_rng
 
+from ridgeformula.core import averaging
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.leverage import Leverage
 from ridgeformula.core.problem import Problem
@@ -67,10 +68,9 @@ class FamilyBootstrap:
         if len(log_ks) == 1:
             return float(np.exp(log_ks[0]))
         edf = np.minimum.accumulate(edf)
-        weights = np.exp((criterion.min() - criterion) / 2) * (
-            np.finfo(float).tiny - np.gradient(edf)
-        )
-        return float(np.exp(np.interp(-weights @ edf / weights.sum(), -edf, log_ks)))
+        prior = np.finfo(float).tiny - np.gradient(edf)  # never 0, even where edf stands still
+        mean_edf = averaging.posterior(prior, criterion) @ edf
+        return float(np.exp(np.interp(-mean_edf, -edf, log_ks)))
 
     @cached_property
     def bootstrap(self) -> Bootstrap:

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgeformula.core.arrays import Bools, Floats, inverse, squares
+from ridgeformula.core import averaging
+from ridgeformula.core.arrays import Bools, Floats, inverse
 from ridgeformula.core.spectrum import Spectrum
 
 # The grid reaches to where a prior on edf has no mass left: 1% of the smallest scale that k has,
@@ -57,10 +58,8 @@ class KGrid:
 
     def posterior(self, deviance: Floats) -> Floats:
         """The weights ``exp(-D / 2)`` times a prior that is flat in edf. They add up to 1."""
-        prior = self.shrinkage.sum(axis=1) - squares(self.shrinkage)  # sum(s (1 - s)) = -edf'
         found = np.where(self.in_range, np.where(self.shrunk[..., None], deviance, 0.0), np.inf)
-        weights = prior * np.exp((found.min(axis=-1, keepdims=True) - found) / 2)
-        return weights / weights.sum(axis=-1, keepdims=True)
+        return averaging.posterior(averaging.edf_slope(self.shrinkage), found)
 
     def mean_k(self, deviance: Floats) -> Floats:
         """For each response, the k whose edf is the posterior mean."""

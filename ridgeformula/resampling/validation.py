@@ -144,7 +144,7 @@ class CrossValidation:
 def _response_sums(labelling: Labelling, count: int, origin: Floats, batch: Batch) -> Floats:
     """For each label, the sums of 1, w, w y and w y^2, with y measured from the origin."""
     y = batch.unweighted().combined(origin, unit_rows([batch.width], len(origin))[0])
-    labels, w = labelling(batch), np.ones(len(y)) if batch.weights is None else batch.weights
+    labels, w = labelling(batch), batch.row_weights()
     return np.array([np.bincount(labels, v, count) for v in (None, w, w * y, w * y**2)], float)
 
 

@@ -94,11 +94,6 @@ def learn_blocks(
     return problem.under(penalty.times(ratios[block])), float(learnt), cautious
 
 
-def msep_with_learning(learnt: float, nobs: int, msep: float) -> float:
-    """Each learnt ratio costs what one more coefficient does."""
-    return msep * (nobs + learnt) / max(nobs - learnt, 1)
-
-
 def _maximize(
     likelihood: Likelihood, centre: Floats, df: int, shrink: bool, bends: Bools
 ) -> tuple[Floats, Floats]:

@@ -67,9 +67,7 @@ def fit_family(
     working = solver.exact(k, likelihood.path.at(k, EXACT))
     fit = solver.estimate(working, k)
     if distinct is not problem:
-        ratios = solver.problem.penalty
-        penalty = replace(problem.penalty, ratio=ratios.ratio, blocks=ratios.blocks)
-        whole = solver_of(problem.under(penalty), family, bounds)
+        whole = solver_of(problem.with_ratios_of(solver.problem.penalty), family, bounds)
         working = whole.fit(k)
         fit = whole.estimate(working, k).with_errors_of(fit)
     selection, assessment = replace(selection, assessment=None), replace(assessment, learnt=learnt)

@@ -20,13 +20,12 @@ from ridgeformula.core.batch import Batch
 from ridgeformula.core.leverage import FULL_LEVERAGE, Leverage
 from ridgeformula.core.problem import Problem
 from ridgeformula.core.spectrum import Spectrum
-from ridgeformula.resampling.assessment import Assessment
+from ridgeformula.resampling.assessment import Assessment, msep_with_learning
 from ridgeformula.resampling.bootstrap import require_rows
 from ridgeformula.resampling.grid import log_error
 from ridgeformula.resampling.guard import DOUBTED
 from ridgeformula.resampling.splits import Side, SplitFits, Splits
 from ridgeformula.resampling.splitters import in_few_folds
-from ridgeformula.selection.blocks import msep_with_learning
 
 _ORDINARY_KURTOSIS = 4  # a little above the normal's 3, so that chance alone changes few scales
 _ROUNDING = 100  # a squared length below this many squared rounding errors is that of a constant
@@ -51,7 +50,7 @@ def _kurtosis(problem: Problem) -> Floats:
 def _powers(origin: Floats, units: Floats, batch: Batch) -> Floats:
     """Weighted sums of the second to fourth powers of the columns, from the origin, in units."""
     sums = np.zeros((3, batch.width))
-    weights = np.ones(batch.length) if batch.weights is None else batch.weights
+    weights = batch.row_weights()
     for rows, values in batch.unweighted().pieces(origin):
         power = values = values[:, : batch.width] * units
         for total in sums:

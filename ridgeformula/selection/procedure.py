@@ -17,12 +17,12 @@ from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.family import Family
 from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError, as_penalty, brief, check_choice, listing, suggestion
-from ridgeformula.resampling.assessment import Assessment, bootstrap_of
+from ridgeformula.resampling.assessment import Assessment, bootstrap_of, msep_with_learning
 from ridgeformula.resampling.family_assessment import FamilyAssessment
 from ridgeformula.resampling.likelihood import Likelihood
 from ridgeformula.selection import METHODS, individual
 from ridgeformula.selection.base import JointSelection, Method, Selection, Selector
-from ridgeformula.selection.blocks import learn_blocks, msep_with_learning
+from ridgeformula.selection.blocks import learn_blocks
 from ridgeformula.selection.family_procedure import LearnBlocks, fit_family
 from ridgeformula.selection.fixed import FixedEDF, FixedK
 from ridgeformula.selection.kfold import KFold
@@ -52,15 +52,9 @@ class Outcome(NamedTuple):
 
     def for_all_rows(self, problem: Problem) -> Outcome:
         """From the outcome on its distinct rows, with squared errors back in the units of one."""
-        learnt, selection, share = (
-            self.problem.penalty,
-            self.selection,
-            self.problem.nobs / problem.nobs,
-        )
-        if learnt is not problem.distinct.penalty:
-            problem = problem.under(
-                replace(problem.penalty, ratio=learnt.ratio, blocks=learnt.blocks)
-            )
+        selection, share = self.selection, self.problem.nobs / problem.nobs
+        if self.problem.penalty is not problem.distinct.penalty:
+            problem = problem.with_ratios_of(self.problem.penalty)
         if selection.mse is not None:
             curve = selection.curve and selection.curve.times(share)
             selection = replace(selection, mse=selection.mse * share, curve=curve)

@@ -119,7 +119,7 @@ class Linear:
             eta = self.family.start(y) if len(y) else eta
         elif batch.offset is not None:
             eta += batch.offset
-        return y, eta, np.ones(len(y)) if batch.weights is None else batch.weights
+        return y, eta, batch.row_weights()
 
     def working(self, batch: Batch) -> Batch:
         return self._working(batch)[0]
