@@ -67,6 +67,17 @@ class Method:
 
     # Whether the penalties of blocks are shrunk towards each other; None if it cannot learn them.
     shrinks_blocks: ClassVar[bool | None] = None
+    learns_k: ClassVar[bool] = True  # whether its k depends on y
+
+    @property
+    def given_k(self) -> float | None:
+        """Its k, if that is known before any data are."""
+        return None
+
+    @property
+    def keeps_to_bounds(self) -> bool:
+        """Whether `select_for_family` holds for a fit that is not linear in y."""
+        return False
 
     @property
     def merges_copies(self) -> bool:
@@ -77,6 +88,7 @@ class Method:
         raise NotImplementedError
 
     def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
+        """For a family or within bounds, where each k takes a fit of its own."""
         raise RidgeError(
             f"{type(self).__name__} is for least squares. With a family, use 'prk', 'loocv', "
             "'kfold' or 'reml', or give k= or edf=."

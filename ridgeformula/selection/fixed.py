@@ -14,13 +14,23 @@ from ridgeformula.resampling.likelihood import Likelihood
 from ridgeformula.selection.base import Method, Selection
 from ridgeformula.solvers.reweighted import EXACT
 
-_MOST_ROUNDS, _EDF_ERROR = 100, 1e-7
+_MOST_ROUNDS = 100  # of the search with a family, beyond which the weights will not settle
+_EDF_ERROR = 1e-7  # far below the digits that a summary shows
 
 
 @dataclass(frozen=True)
 class FixedK(Method):
     k: float
     method: str = "fixed k"
+    learns_k = False
+
+    @property
+    def given_k(self) -> float:
+        return self.k
+
+    @property
+    def keeps_to_bounds(self) -> bool:
+        return True
 
     def select(self, problem: Problem, rng: Generator) -> Selection:
         return Selection(self.k, self.method)
@@ -35,6 +45,7 @@ class FixedK(Method):
 @dataclass(frozen=True)
 class FixedEDF(Method):
     edf: float
+    learns_k = False
 
     def select(self, problem: Problem, rng: Generator) -> Selection:
         spectrum = problem.spectrum

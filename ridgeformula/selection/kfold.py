@@ -77,6 +77,10 @@ class KFold(Method):
     def with_columns(self, column: Callable[[str], Any]) -> Self:
         return replace(self, folds=column(self.folds)) if isinstance(self.folds, str) else self
 
+    @property
+    def keeps_to_bounds(self) -> bool:
+        return True
+
     def select(self, problem: Problem, rng: Generator) -> Selection:
         require_rows(problem, "K-fold cross-validation", spare=2)
         spectrum = problem.spectrum

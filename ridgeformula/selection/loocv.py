@@ -23,6 +23,10 @@ class LOOCV(Method):
     With time, the splits are the model's forward blocks.
     """
 
+    @property
+    def keeps_to_bounds(self) -> bool:
+        return True
+
     def select(self, problem: Problem, rng: Generator) -> Selection:
         require_rows(problem, "LOOCV", spare=2)
         splitter = splitter_of(problem.source)

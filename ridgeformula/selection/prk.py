@@ -103,6 +103,15 @@ class PrK(Method):
     def merges_copies(self) -> bool:
         return self.test_size is None or self.pilot != "ols"  # the paper takes rows as they come
 
+    @property
+    def _is_plain(self) -> bool:
+        """Whether it takes the least MSEP under a ridge pilot, on the model's own splits."""
+        return self.test_size is None and self.statistic == "msep" and self.pilot == "ridge"
+
+    @property
+    def keeps_to_bounds(self) -> bool:
+        return self._is_plain
+
     def select(self, problem: Problem, rng: Generator) -> Selection:
         return self._choose(self._bootstrap(problem, rng))
 
@@ -125,8 +134,7 @@ class PrK(Method):
         return bootstrap_of(problem, rng, splitter, shape=shape, k_max=self.k_max, given=self.pilot)
 
     def select_jointly(self, problem: Problem, rng: Generator) -> JointSelection | None:
-        plain = self.test_size is None and self.statistic == "msep" and self.pilot == "ridge"
-        if not plain or problem.source.n_groups or problem.source.n_times:
+        if not self._is_plain or problem.source.n_groups or problem.source.n_times:
             return None
         ks, mseps = np.empty((2, len(problem.spectra)))
         assert problem.copies is not None

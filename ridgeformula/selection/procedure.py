@@ -25,9 +25,6 @@ from ridgeformula.selection.base import JointSelection, Method, Selection, Selec
 from ridgeformula.selection.blocks import learn_blocks
 from ridgeformula.selection.family_procedure import LearnBlocks, fit_family
 from ridgeformula.selection.fixed import FixedEDF, FixedK
-from ridgeformula.selection.kfold import KFold
-from ridgeformula.selection.loocv import LOOCV
-from ridgeformula.selection.prk import PrK
 from ridgeformula.solvers.least_squares import LeastSquares
 
 _COMPARED = {"method", "k", "edf", "individual", "blocks"}  # the arguments that change predictions
@@ -139,13 +136,7 @@ class Procedure:
                 "individual would learn the penalties of a fit without bounds. With bounds, set "
                 "them with penalty_factor= on the model."
             )
-        method = self.method
-        draws = isinstance(method, PrK) and (method.test_size, method.pilot, method.statistic) != (
-            None,
-            "ridge",
-            "msep",
-        )
-        if draws or not isinstance(method, PrK | LOOCV | KFold | FixedK):
+        if not self.method.keeps_to_bounds:
             raise RidgeError(
                 "This way to set k holds only for a fit that is linear in y. With bounds, use "
                 "'prk' with its default options, 'loocv' or 'kfold', or give k=."
@@ -159,13 +150,12 @@ class Procedure:
     @property
     def shrinks(self) -> bool:
         """False if the fit that was asked for is the unpenalised one."""
-        return not isinstance(self.method, FixedK) or self.method.k > 0
+        return self.method.given_k != 0
 
     @property
     def learns(self) -> bool:
         """Whether any penalty depends on y."""
-        given = isinstance(self.method, FixedK | FixedEDF)
-        return self.individual or self._learn is not None or not given
+        return self.individual or self._learn is not None or self.method.learns_k
 
     def select_jointly(self, problem: Problem, seed: int) -> JointSelection | None:
         """Each response's k, if all can be found at once."""
@@ -187,7 +177,7 @@ class Procedure:
         if not problem.moments.y_variance[0]:  # every k gives the same fit
             if self.bounds is not None and self.bounds.nearest_zero.any():
                 raise RidgeError("A response is constant, and the bounds exclude 0. Leave it out.")
-            k = self.method.k if isinstance(self.method, FixedK) else np.inf
+            k = np.inf if self.method.given_k is None else self.method.given_k
             return assessed(problem, Selection(k, "constant response"), seed)
         if self.family is not None or self.bounds is not None:
             found = fit_family(problem, self.family, self.method, self._learn, seed, self.bounds)
