@@ -21,7 +21,8 @@ from ridgeformula.model import RidgePrK
 from ridgeformula.progress import showing, track
 from ridgeformula.resampling.draws import draw_rows
 from ridgeformula.resampling.splitters import check_dependence
-from ridgeformula.selection.procedure import Procedure, as_arguments, as_seed
+from ridgeformula.selection.arguments import as_arguments, as_seed
+from ridgeformula.selection.procedure import Procedure
 from ridgeformula.solvers.reweighted import Linear, Reweighted
 
 if TYPE_CHECKING:

@@ -21,7 +21,8 @@ from ridgeformula.inference.sandwich import CovarianceChoice
 from ridgeformula.progress import showing, track
 from ridgeformula.record import DataSummary, Record, Training
 from ridgeformula.selection.base import JointSelection
-from ridgeformula.selection.procedure import Procedure, assessed
+from ridgeformula.selection.outcome import assessed
+from ridgeformula.selection.procedure import Procedure
 from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.sources.sample import Sample
 

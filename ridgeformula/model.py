@@ -46,8 +46,9 @@ from ridgeformula.resampling.splitters import check_dependence
 from ridgeformula.results import MultiResults, RidgeResults
 from ridgeformula.results.names import ModelNames
 from ridgeformula.results.ridge import TableLike
+from ridgeformula.selection.arguments import as_seed
 from ridgeformula.selection.base import Selector, display_grid
-from ridgeformula.selection.procedure import Procedure, as_seed
+from ridgeformula.selection.procedure import Procedure
 from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.solvers.reweighted import EXACT, Reweighted, solver_of
 from ridgeformula.sources.from_arrays import sample_from_arrays

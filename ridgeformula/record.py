@@ -25,7 +25,7 @@ from ridgeformula.inference.serial import durbin_watson
 from ridgeformula.inference.spread import Spread, spread_of
 from ridgeformula.resampling.assessment import Assessment, SavedAssessment
 from ridgeformula.resampling.curves import Curve
-from ridgeformula.resampling.family_assessment import FamilyAssessment
+from ridgeformula.resampling.refit_assessment import RefitAssessment
 from ridgeformula.selection.base import Selection
 from ridgeformula.solvers.bounded import free_problem
 from ridgeformula.solvers.least_squares import LeastSquares
@@ -194,7 +194,7 @@ class Record:
     fit: Estimate
     selection: Selection
     individual: bool
-    assessment: Assessment | FamilyAssessment | SavedAssessment | str  # or why there is none
+    assessment: Assessment | RefitAssessment | SavedAssessment | str  # or why there is none
     rows: Training | SavedTraining
 
     @property
@@ -237,7 +237,7 @@ class Record:
         return self.rows
 
     @property
-    def assessed(self) -> Assessment | FamilyAssessment | SavedAssessment:
+    def assessed(self) -> Assessment | RefitAssessment | SavedAssessment:
         if isinstance(self.assessment, str):
             raise RidgeError(f"The fit has no MSEP. {self.assessment}")
         return self.assessment
@@ -252,7 +252,7 @@ class Record:
         """Of a family's predictions for the rows left out; None for least squares."""
         if not self.fit.reweighted:
             return None
-        if isinstance(assessed := self.assessed, FamilyAssessment):
+        if isinstance(assessed := self.assessed, RefitAssessment):
             return scores_of(assessed)
         assert isinstance(self.rows, SavedTraining)
         return self.rows.scores

@@ -16,7 +16,7 @@ from ridgeformula.errors import check_choice, check_count
 from ridgeformula.inference.predictor import Predictor
 from ridgeformula.model import RidgePrK
 from ridgeformula.progress import showing, track
-from ridgeformula.selection.procedure import as_arguments, as_seed
+from ridgeformula.selection.arguments import as_arguments, as_seed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,8 +14,8 @@ import numpy as np
 
 from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.core.family import Family
-from ridgeformula.resampling.family_assessment import FamilyAssessment
 from ridgeformula.resampling.likelihood import PRECISE
+from ridgeformula.resampling.refit_assessment import RefitAssessment
 
 _DECIMALS = 9  # of a linear predictor; what differs beyond them is rounding, and a tie
 MOST_BINS, _ROWS_PER_BIN = 10, 15
@@ -33,7 +33,7 @@ class Scores(NamedTuple):
     bins: Floats  # (bins, [predicted, observed, its lower end, its upper end])
 
 
-def scores_of(assessment: FamilyAssessment) -> Scores:
+def scores_of(assessment: RefitAssessment) -> Scores:
     likelihood, k = assessment.likelihood, assessment.k
     family, held_out = likelihood.solver.family, likelihood.held_out
     y, eta, weights = np.vstack(held_out.rows(k, PRECISE)).T

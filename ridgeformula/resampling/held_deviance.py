@@ -1,4 +1,4 @@
-"""The fits of a family along k, and their predictions for rows that were left out.
+"""A family's or the bounded fits along k, and their predictions for rows that were left out.
 
 Single rows are left out approximately, by one Newton step from the fit to all. With h a row's
 leverage in the working problem and r its working residual, its linear predictor becomes

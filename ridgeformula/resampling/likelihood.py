@@ -64,7 +64,7 @@ class Trace(NamedTuple):
 
 @dataclass(frozen=True)
 class Likelihood:
-    """What a method is given for a family, as it is given a `Problem` for least squares."""
+    """What a method is given for a family or bounds, in place of a `Problem`."""
 
     solver: Reweighted
     splitter: Splitter

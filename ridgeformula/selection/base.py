@@ -14,8 +14,8 @@ from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.assessment import Assessment
 from ridgeformula.resampling.bootstrap import Bootstrap
 from ridgeformula.resampling.curves import Curve, best_k, display_grid
-from ridgeformula.resampling.family_assessment import FamilyAssessment
 from ridgeformula.resampling.likelihood import Likelihood
+from ridgeformula.resampling.refit_assessment import RefitAssessment
 
 __all__ = ["Curve", "Selection", "Selector", "best_k", "display_grid"]
 
@@ -43,7 +43,7 @@ class Selection:
     curve: Curve | None = field(default=None, repr=False)
     mse: float | None = None
     # Set by a method that has splits of its own. Otherwise k is assessed on the model's.
-    assessment: Assessment | FamilyAssessment | None = field(default=None, repr=False)
+    assessment: Assessment | RefitAssessment | None = field(default=None, repr=False)
 
 
 class Selector(Protocol):
@@ -76,7 +76,7 @@ class Method:
 
     @property
     def keeps_to_bounds(self) -> bool:
-        """Whether `select_for_family` holds for a fit that is not linear in y."""
+        """Whether `select_by_refits` holds for a fit that is not linear in y."""
         return False
 
     @property
@@ -87,7 +87,7 @@ class Method:
     def select(self, problem: Problem, rng: Generator) -> Selection:
         raise NotImplementedError
 
-    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
+    def select_by_refits(self, likelihood: Likelihood, rng: Generator) -> Selection:
         """For a family or within bounds, where each k takes a fit of its own."""
         raise RidgeError(
             f"{type(self).__name__} is for least squares. With a family, use 'prk', 'loocv', "

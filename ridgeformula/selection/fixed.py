@@ -35,7 +35,7 @@ class FixedK(Method):
     def select(self, problem: Problem, rng: Generator) -> Selection:
         return Selection(self.k, self.method)
 
-    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
+    def select_by_refits(self, likelihood: Likelihood, rng: Generator) -> Selection:
         return Selection(self.k, self.method)
 
     def reselect(self, common: Selection, bootstrap: Bootstrap, rng: Generator) -> Selection:
@@ -60,7 +60,7 @@ class FixedEDF(Method):
     def reselect(self, common: Selection, bootstrap: Bootstrap, rng: Generator) -> Selection:
         return self.select(bootstrap.problem, rng)
 
-    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
+    def select_by_refits(self, likelihood: Likelihood, rng: Generator) -> Selection:
         """The working weights change with k, so the search is repeated until they settle."""
         selection = self.select(likelihood.path.at(np.inf).problem, rng)
         for _ in range(_MOST_ROUNDS):

@@ -16,13 +16,13 @@ from ridgeformula.core.search import Score
 from ridgeformula.errors import RidgeError, as_penalties, check_choice, check_count
 from ridgeformula.resampling.assessment import Assessment, bootstrap_of
 from ridgeformula.resampling.bootstrap import require_rows
-from ridgeformula.resampling.family_assessment import (
-    FamilyAssessment,
+from ridgeformula.resampling.likelihood import Likelihood
+from ridgeformula.resampling.refit_assessment import (
+    RefitAssessment,
     deviance_curve,
     least_deviance,
 )
-from ridgeformula.resampling.family_bootstrap import FamilyBootstrap
-from ridgeformula.resampling.likelihood import Likelihood
+from ridgeformula.resampling.refit_bootstrap import RefitBootstrap
 from ridgeformula.resampling.splits import Splits
 from ridgeformula.resampling.splitters import Splitter, given_folds, random_folds
 from ridgeformula.resampling.validation import CrossValidation
@@ -102,7 +102,7 @@ class KFold(Method):
         own = None if self.folds is None else Assessment(bootstrap_of(problem, rng), k, validation)
         return Selection(k, "k-fold CV", self._settings(splitter), curve, curve.at(k), own)
 
-    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
+    def select_by_refits(self, likelihood: Likelihood, rng: Generator) -> Selection:
         splitter = self._splitter(likelihood.solver.reduced.problem, rng)
         on_folds = replace(likelihood, splitter=splitter)
         if self.ks is None:
@@ -113,9 +113,7 @@ class KFold(Method):
         k = _one_se(curve, k) if self.rule == "1se" else k
         own = None
         if self.folds is not None:
-            own = FamilyAssessment(
-                FamilyBootstrap(likelihood, rng.bit_generator.state), on_folds, k
-            )
+            own = RefitAssessment(RefitBootstrap(likelihood, rng.bit_generator.state), on_folds, k)
         return Selection(k, "k-fold CV", self._settings(splitter), curve, assessment=own)
 
     def _splitter(self, problem: Problem, rng: Generator) -> Splitter:

@@ -8,8 +8,8 @@ from numpy.random import Generator
 
 from ridgeformula.core.problem import Problem
 from ridgeformula.resampling.bootstrap import require_rows
-from ridgeformula.resampling.family_assessment import least_deviance
 from ridgeformula.resampling.likelihood import Likelihood
+from ridgeformula.resampling.refit_assessment import least_deviance
 from ridgeformula.resampling.splits import Splits
 from ridgeformula.resampling.splitters import splitter_of
 from ridgeformula.resampling.validation import CrossValidation
@@ -36,7 +36,7 @@ class LOOCV(Method):
         settings = "" if splitter.leaves_one_row_out else splitter.description
         return Selection(k, "LOOCV", settings, curve, curve.at(k))
 
-    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
+    def select_by_refits(self, likelihood: Likelihood, rng: Generator) -> Selection:
         k, curve = least_deviance(likelihood)
         splitter = likelihood.splitter
         approximate = "approximate, by one Newton step for each row"

@@ -15,10 +15,10 @@ from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError, as_penalty, check_choice, check_count, check_share
 from ridgeformula.resampling.assessment import Assessment, bootstrap_of
 from ridgeformula.resampling.bootstrap import Bootstrap, require_rows
-from ridgeformula.resampling.family_assessment import FamilyAssessment
-from ridgeformula.resampling.family_bootstrap import FamilyBootstrap
 from ridgeformula.resampling.leave_one_out import LeaveOneOutBootstrap
 from ridgeformula.resampling.likelihood import Likelihood
+from ridgeformula.resampling.refit_assessment import RefitAssessment
+from ridgeformula.resampling.refit_bootstrap import RefitBootstrap
 from ridgeformula.resampling.splitters import at_random
 from ridgeformula.selection.base import JointSelection, Method, Selection
 
@@ -151,7 +151,7 @@ class PrK(Method):
         bootstrap = self._bootstrap(problem, rng)
         return Selection(k, "PrK", self._settings, assessment=Assessment(bootstrap, k))
 
-    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
+    def select_by_refits(self, likelihood: Likelihood, rng: Generator) -> Selection:
         if self.test_size is not None or self.pilot != "ridge":
             raise RidgeError(
                 "The paper's random splits and OLS pilot are for least squares. With a family, use "
@@ -159,14 +159,14 @@ class PrK(Method):
             )
         require_rows(likelihood.problem, "The PrK bootstrap")
         options = {"shape": (self.n_splits, self.n_reps), "k_max": self.k_max}
-        bootstrap = FamilyBootstrap(likelihood, rng.bit_generator.state, options)
+        bootstrap = RefitBootstrap(likelihood, rng.bit_generator.state, options)
         if likelihood.solver.bounds is not None:
             return self._within_bounds(bootstrap, rng)
         k, refuted = bootstrap.guarded(self._unguarded(bootstrap.bootstrap))
-        assessment = FamilyAssessment(bootstrap, likelihood, k, overruled=bool(refuted))
+        assessment = RefitAssessment(bootstrap, likelihood, k, overruled=bool(refuted))
         return Selection(k, "PrK", self._described(refuted, 0.0), assessment=assessment)
 
-    def _within_bounds(self, bootstrap: FamilyBootstrap, rng: Generator) -> Selection:
+    def _within_bounds(self, bootstrap: RefitBootstrap, rng: Generator) -> Selection:
         """The bootstrap refits as if there were no bounds, and would ask k for the steadiness that
         they already give. So as they bind, k moves to the pilot's, which is of the bounded fit."""
         likelihood, share = bootstrap.likelihood, bootstrap.unbound_share
@@ -182,7 +182,7 @@ class PrK(Method):
         settings = self._settings
         if share < 1:
             settings = "the bounds bind, so k follows the left-out errors and the likelihood"
-        assessment = FamilyAssessment(bootstrap, likelihood, k, overruled=True)
+        assessment = RefitAssessment(bootstrap, likelihood, k, overruled=True)
         return Selection(k, "PrK", settings, assessment=assessment)
 
     def _unguarded(self, bootstrap: Bootstrap) -> float:

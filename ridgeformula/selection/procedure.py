@@ -2,76 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Real
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
-from numpy.random import Generator, default_rng
+from numpy.random import default_rng
 
 from ridgeformula.core.arrays import Floats, Ints
 from ridgeformula.core.bounds import Bounds
-from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.family import Family
 from ridgeformula.core.problem import Problem
-from ridgeformula.errors import RidgeError, as_penalty, brief, check_choice, listing, suggestion
-from ridgeformula.resampling.assessment import Assessment, bootstrap_of, msep_with_learning
-from ridgeformula.resampling.family_assessment import FamilyAssessment
-from ridgeformula.resampling.likelihood import Likelihood
-from ridgeformula.selection import METHODS, individual
-from ridgeformula.selection.base import JointSelection, Method, Selection, Selector
+from ridgeformula.errors import RidgeError, as_penalty, check_choice
+from ridgeformula.resampling.assessment import Assessment, msep_with_learning
+from ridgeformula.selection import individual
+from ridgeformula.selection.arguments import as_each_k, as_method
+from ridgeformula.selection.base import JointSelection, Method, Selection
 from ridgeformula.selection.blocks import learn_blocks
-from ridgeformula.selection.family_procedure import LearnBlocks, fit_family
 from ridgeformula.selection.fixed import FixedEDF, FixedK
-from ridgeformula.solvers.least_squares import LeastSquares
-
-_COMPARED = {"method", "k", "edf", "individual", "blocks"}  # the arguments that change predictions
-
-
-class Outcome(NamedTuple):
-    problem: Problem  # under the penalties of the fit
-    selection: Selection
-    assessment: Assessment | FamilyAssessment
-    common: Estimate | None = None  # the fit from which individual penalties were learnt
-    merged: Problem | None = None  # the one in which copies are one row, if that chose k
-    cautious: Callable[[], Floats] | None = None  # for learnt ratios: those that errors assume
-    reweighted: Estimate | None = None  # a family's or a bounded fit, which solves `problem`
-
-    def solve(self) -> Estimate:
-        if self.reweighted is not None:
-            return self.reweighted
-        fit = LeastSquares(self.problem.penalty, self.problem.spectrum).at(self.selection.k)
-        if self.merged is None:
-            return fit
-        return fit.with_errors_of(LeastSquares(self.merged.penalty, self.merged.spectrum).at(fit.k))
-
-    def for_all_rows(self, problem: Problem) -> Outcome:
-        """From the outcome on its distinct rows, with squared errors back in the units of one."""
-        selection, share = self.selection, self.problem.nobs / problem.nobs
-        if self.problem.penalty is not problem.distinct.penalty:
-            problem = problem.with_ratios_of(self.problem.penalty)
-        if selection.mse is not None:
-            curve = selection.curve and selection.curve.times(share)
-            selection = replace(selection, mse=selection.mse * share, curve=curve)
-        common = self.common and replace(self.common, dispersion=self.common.dispersion * share)
-        return Outcome(problem, selection, self.assessment, common, self.problem, self.cautious)
-
-
-@dataclass(frozen=True)
-class _UsersMethod(Method):
-    """The user's own selector, with what it returns checked."""
-
-    selector: Selector
-
-    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
-        raise RidgeError("Your own selector is for least squares. With a family, give its k as k=.")
-
-    def select(self, problem: Problem, rng: Generator) -> Selection:
-        name, chosen = type(self.selector).__name__, self.selector.select(problem, rng)
-        selection = chosen if isinstance(chosen, Selection) else Selection(chosen, name)
-        return replace(selection, k=as_penalty(f"The k from {name}.select", selection.k))
+from ridgeformula.selection.outcome import Outcome, assessed
+from ridgeformula.selection.refit_procedure import LearnBlocks, run_by_refits
 
 
 @dataclass(frozen=True)
@@ -106,13 +57,13 @@ class Procedure:
         given = [name for name, value in ways.items() if value is not None]
         if len(given) > 1:
             raise RidgeError(f"{' and '.join(given)} each set the penalty. Give only one of them.")
-        ks = _each_k(k, responses) if isinstance(k, Iterable) and not isinstance(k, str) else ()
+        ks = as_each_k(k, responses) if isinstance(k, Iterable) and not isinstance(k, str) else ()
         if k is not None:
             selector: Method = FixedK(ks[0] if ks else as_penalty("k", k))
         elif edf is not None:
             selector = FixedEDF(as_penalty("edf", edf))
         else:
-            selector = _method("prk" if method is None else method).with_columns(column)
+            selector = as_method("prk" if method is None else method).with_columns(column)
         if bends is not None and individual:
             raise RidgeError("individual cannot learn smooth terms. Use blocks='terms' instead.")
         if blocks is not None and individual:
@@ -180,18 +131,7 @@ class Procedure:
             k = np.inf if self.method.given_k is None else self.method.given_k
             return assessed(problem, Selection(k, "constant response"), seed)
         if self.family is not None or self.bounds is not None:
-            found = fit_family(problem, self.family, self.method, self._learn, seed, self.bounds)
-            cautious = None if found.cautious is None else found.cautious.copy
-            return Outcome(
-                found.working,
-                found.selection,
-                found.assessment,
-                merged=found.assessment.likelihood.problem
-                if found.fit.copies and not self.family
-                else None,
-                cautious=cautious,
-                reweighted=found.fit,
-            )
+            return run_by_refits(problem, self.family, self.bounds, self.method, self._learn, seed)
         if self.method.merges_copies and problem.distinct is not problem:
             return self.run(problem.distinct, seed).for_all_rows(problem)
         if self.individual:
@@ -226,98 +166,3 @@ class Procedure:
         cautious = partial(individual.cautious_ratios, before, assessment, ratios)
         selection = replace(selection, assessment=None)
         return Outcome(learnt, selection, assessment, common.solve(), cautious=cautious)
-
-
-def assessed(problem: Problem, selection: Selection, seed: int) -> Outcome:
-    """A k is assessed on the splits that chose it, or else on the model's."""
-    own = selection.assessment or Assessment(bootstrap_of(problem, default_rng(seed)), selection.k)
-    return Outcome(problem, replace(selection, assessment=None), own)
-
-
-def _each_k(k: Any, responses: Sequence[str]) -> tuple[float, ...]:
-    """From a Series or a mapping by name, and from a list in order."""
-    if len(responses) < 2 or getattr(k, "ndim", 1) != 1:
-        raise RidgeError(
-            "k must be one number, or one for each of several responses. model.path(ks) gives the "
-            "coefficients at several, and fit(KFold(ks=...)) chooses among them."
-        )
-    if hasattr(k, "items"):
-        pairs = [(str(name), value) for name, value in k.items()]
-        named = dict(pairs)
-        if len(named) < len(pairs):
-            raise RidgeError("k names a response twice. Give each one k.")
-        if lacking := [name for name in responses if name not in named]:
-            raise RidgeError(
-                f"k is matched by name, and lacks {listing(lacking)}. Give each response a k, or "
-                "pass a list in their order."
-            )
-        k = [named[name] for name in responses]
-    if isinstance(k, Set) or len(k := list(k)) != len(responses):
-        raise RidgeError(f"Give one k, or a list with one for each of {listing(responses)}.")
-    return tuple(as_penalty(f"The k of {name}", k[at]) for at, name in enumerate(responses))
-
-
-def _method(method: object) -> Method:
-    if isinstance(method, str):
-        if method.lower() not in METHODS:
-            raise RidgeError(
-                f"There is no method {method!r}. {suggestion(method, METHODS, 'methods')}"
-            )
-        return METHODS[method.lower()]
-    if isinstance(method, type):
-        raise RidgeError(f"Pass an instance, {method.__name__}(), not the class.")
-    if isinstance(method, Real):
-        raise RidgeError(
-            f"The first argument names a method. To fix k, use fit(k={brief(method)})."
-        )
-    if not callable(getattr(method, "select", None)):
-        raise RidgeError(
-            f"method must be one of {listing(METHODS, 12)}, or an object with a method "
-            f"select(problem, rng) such as PrK(), not {brief(method)}."
-        )
-    return method if isinstance(method, Method) else _UsersMethod(cast(Selector, method))
-
-
-def as_seed(rng: int | Generator | None) -> int:
-    """A seed, so that a bootstrap that runs later draws what it would have drawn now."""
-    if isinstance(rng, int) and not isinstance(rng, bool) and rng >= 0:
-        return rng
-    try:
-        generator = default_rng(rng)
-    except (TypeError, ValueError):
-        raise RidgeError(
-            f"rng must be a whole number from 0 up, a NumPy Generator or None, not {brief(rng)}."
-        ) from None
-    return int(cast(int, rng)) if isinstance(rng, Real) else int(generator.integers(2**63))
-
-
-def as_arguments(methods: object) -> dict[str, dict[str, Any]]:
-    """Labelled arguments of `fit`, from a list or a dict of methods or of such arguments."""
-    if isinstance(methods, Mapping):
-        labelled = [(str(label), method) for label, method in methods.items()]
-    else:
-        listed = isinstance(methods, Iterable) and not isinstance(methods, str)
-        labelled = [
-            (_label(m), m) for m in (cast(Iterable[object], methods) if listed else [methods])
-        ]
-    if not labelled or len(dict(labelled)) < len(labelled):
-        raise RidgeError(
-            "methods must hold at least one method, each under its own label. To compare two "
-            "settings of one, label them: {'a': PrK(), 'b': PrK(n_splits=50)}."
-        )
-    for _, method in labelled:
-        for name in method.keys() - _COMPARED if isinstance(method, Mapping) else ():
-            raise RidgeError(
-                f"A method's arguments are {listing(sorted(_COMPARED))}, not {name!r}."
-            )
-    return {
-        label: dict(method) if isinstance(method, Mapping) else {"method": method}
-        for label, method in labelled
-    }
-
-
-def _label(method: object) -> str:
-    if isinstance(method, Mapping):
-        return ", ".join(f"{name}={value}" for name, value in method.items())
-    names = [name for name, selector in METHODS.items() if selector == method]
-    return method if isinstance(method, str) else names[0] if names else type(method).__name__

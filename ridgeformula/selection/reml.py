@@ -11,8 +11,8 @@ from ridgeformula.core import criteria
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.problem import Problem
 from ridgeformula.resampling.bootstrap import require_rows
-from ridgeformula.resampling.family_assessment import curve_of
 from ridgeformula.resampling.likelihood import Likelihood
+from ridgeformula.resampling.refit_assessment import curve_of
 from ridgeformula.selection.base import Curve, Method, Selection, best_k, display_grid
 
 
@@ -46,7 +46,7 @@ class REML(Method):
         ks = display_grid(spectrum, k)
         return Selection(k, "REML", "", Curve("Negative log likelihood (REML)", ks, score(ks)))
 
-    def select_for_family(self, likelihood: Likelihood, rng: Generator) -> Selection:
+    def select_by_refits(self, likelihood: Likelihood, rng: Generator) -> Selection:
         if not len(likelihood.null.d):
             return Selection(0.0, "REML")
         trace = likelihood.trace(lambda k: [likelihood.marginal(k)])

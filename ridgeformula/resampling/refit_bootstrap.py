@@ -41,7 +41,7 @@ _LEAST_DEVIANCE, _PER_MISSING = 10, 2.0  # like the guard's residual df, for a k
 
 
 @dataclass(frozen=True)
-class FamilyBootstrap:
+class RefitBootstrap:
     likelihood: Likelihood
     state: Mapping[str, Any]  # of the generator that draws the errors
     options: Mapping[str, Any] = field(default_factory=dict)  # of the `Bootstrap`

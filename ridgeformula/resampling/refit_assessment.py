@@ -1,4 +1,4 @@
-"""How well a family's fit at a k predicts the rows that were left out, whatever chose that k."""
+"""How well a family's or a bounded fit predicts the rows left out, whatever chose its k."""
 
 from __future__ import annotations
 
@@ -11,18 +11,18 @@ from ridgeformula.core.arrays import Floats
 from ridgeformula.core.family import Squares
 from ridgeformula.resampling.assessment import msep_with_learning
 from ridgeformula.resampling.curves import Curve, display_grid
-from ridgeformula.resampling.family_bootstrap import FamilyBootstrap
 from ridgeformula.resampling.likelihood import PRECISE, Likelihood, Trace
+from ridgeformula.resampling.refit_bootstrap import RefitBootstrap
 
 _MEAN = "Mean left-out deviance"
 _DISPLAYED = 8  # fits for a curve, at least; between them it is interpolated
 
 
 @dataclass(frozen=True)
-class FamilyAssessment:
+class RefitAssessment:
     """The members of `Assessment`. `msep` is the left-out deviance over the null model's."""
 
-    bootstrap: FamilyBootstrap
+    bootstrap: RefitBootstrap
     likelihood: Likelihood  # on the splits that give the error
     k: float
     learnt: float = 0.0  # how many ratios of penalties were in effect learnt from y
