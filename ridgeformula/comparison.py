@@ -23,7 +23,8 @@ from ridgeformula.resampling.draws import draw_rows
 from ridgeformula.resampling.splitters import check_dependence
 from ridgeformula.selection.arguments import as_arguments, as_seed
 from ridgeformula.selection.procedure import Procedure
-from ridgeformula.solvers.reweighted import Linear, Reweighted
+from ridgeformula.solvers.reweighted import Reweighted
+from ridgeformula.solvers.working import Linear
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

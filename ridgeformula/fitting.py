@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import default_rng
 
 from ridgeformula.core.arrays import Floats
+from ridgeformula.core.estimate import Estimate
 from ridgeformula.core.factor import CovarianceFactor
 from ridgeformula.core.problem import Problem
 from ridgeformula.data.table import Tally
@@ -19,12 +20,13 @@ from ridgeformula.inference.covariance import Posterior
 from ridgeformula.inference.limits import Columns
 from ridgeformula.inference.sandwich import CovarianceChoice
 from ridgeformula.progress import showing, track
-from ridgeformula.record import DataSummary, Record, Training
+from ridgeformula.record import DataSummary, Record
 from ridgeformula.selection.base import JointSelection
-from ridgeformula.selection.outcome import assessed
+from ridgeformula.selection.outcome import Outcome, assessed
 from ridgeformula.selection.procedure import Procedure
 from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.sources.sample import Sample
+from ridgeformula.training import Training
 
 
 def summary_of(sample: Sample, tally: Tally, whole: Problem, response: int = 0) -> DataSummary:
@@ -97,50 +99,55 @@ class Records(Sequence[Record]):
         sample, problem = self.sample, self.problem
         if len(self) > 1:
             sample, problem = sample.only(slice(at, at + 1)), problem.only(slice(at, at + 1))
+        procedure = self.procedure.only(at)
         if self.joint is None or at in self.joint.alone:
-            outcome = self.procedure.only(at).run(problem, self.seed)
+            outcome = procedure.run(problem, self.seed)
         else:
-            selection = self.joint.selection(
-                problem, default_rng(self.seed), self.joint.ks.item(at)
-            )
+            k = self.joint.ks.item(at)
+            selection = self.joint.selection(problem, default_rng(self.seed), k)
             outcome = assessed(problem, selection, self.seed)
-        lacks_columns = len(outcome.problem.penalty.penalized) < len(problem.penalty.penalized)
-        # The tests count copies once, as the choice of k did.
         fit = outcome.solve()
-        distinct = problem.distinct if fit.copies else problem
-        unshrunk = (
-            distinct if lacks_columns or fit.reweighted else outcome.merged or outcome.problem
+        training = Training(
+            sample=sample,
+            columns=self._columns,
+            problem=outcome.problem,
+            fit=fit,
+            unshrunk=_unshrunk(problem, outcome, fit),
+            tests=self.tests,
+            posterior=Posterior.of(fit, outcome.common),
+            learnt=procedure.learns,
+            cautious=outcome.cautious,
+            merged=outcome.merged,
+            plain=problem if fit.reweighted else None,
         )
-        posterior = Posterior.of(fit, outcome.common)
+        varies = problem.moments.y_variance[0]
         return Record(
-            sample.design,
-            summary_of(self.sample, self.tally, self.problem, at),
-            fit,
-            outcome.selection,
-            outcome.common is not None,
-            outcome.assessment if problem.moments.y_variance[0] else "The response is constant.",
-            Training(
-                sample,
-                self._columns,
-                outcome.problem,
-                fit,
-                unshrunk,
-                self.tests,
-                posterior,
-                self.procedure.only(at).learns,
-                outcome.cautious,
-                outcome.merged,
-                problem if fit.reweighted else None,
-            ),
+            design=sample.design,
+            data=summary_of(self.sample, self.tally, self.problem, at),
+            fit=fit,
+            selection=outcome.selection,
+            individual=outcome.common is not None,
+            assessment=outcome.assessment if varies else "The response is constant.",
+            rows=training,
         )
+
+
+def _unshrunk(problem: Problem, outcome: Outcome, fit: Estimate) -> Problem:
+    """For the tests, which count copies once, as the choice of k did.
+
+    The outcome's problem spares a decomposition, if it is of y itself and has all the columns.
+    """
+    lacks_columns = len(outcome.problem.penalty.penalized) < len(problem.penalty.penalized)
+    if lacks_columns or fit.reweighted:
+        return problem.distinct if fit.copies else problem
+    return outcome.merged or outcome.problem
 
 
 def coefficients_of(records: Sequence[Record]) -> tuple[Floats, Floats]:
     """The coefficients (columns, responses), and the baselines."""
     fits = [record.fit for record in records]
-    return np.column_stack([fit.coefficients for fit in fits]), np.array(
-        [fit.baseline for fit in fits]
-    )
+    coefficients = np.column_stack([fit.coefficients for fit in fits])
+    return coefficients, np.array([fit.baseline for fit in fits])
 
 
 def _warn_of_singular(factor: CovarianceFactor) -> None:

@@ -20,7 +20,7 @@ from ridgeformula.data.table import Table
 from ridgeformula.design.assembly import assemble
 from ridgeformula.design.spec import DesignSpec
 from ridgeformula.inference.predictor import Predictor
-from ridgeformula.solvers.reweighted import Linear
+from ridgeformula.solvers.working import Linear
 from ridgeformula.sources.sample import Sample
 
 Residual = Literal["response", "pearson", "deviance"]

@@ -23,7 +23,8 @@ from ridgeformula.core.leverage import FULL_LEVERAGE
 from ridgeformula.core.problem import Problem
 from ridgeformula.errors import RidgeError
 from ridgeformula.resampling.splitters import Splitter
-from ridgeformula.solvers.reweighted import Linear, Point, Reweighted, Working
+from ridgeformula.solvers.reweighted import Reweighted
+from ridgeformula.solvers.working import Linear, Point, Working
 
 # A fit this near its minimum, in squared standard errors, ranks values of k as the exact one does.
 ROUGH = 1e-3

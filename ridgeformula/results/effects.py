@@ -23,8 +23,9 @@ from ridgeformula.inference.averages import Averages
 from ridgeformula.inference.marginal import Marginal
 from ridgeformula.inference.predictor import Predictor
 from ridgeformula.penalties.options import find_term
-from ridgeformula.record import Record, Training
+from ridgeformula.record import Record
 from ridgeformula.results import bounded, estimates, response
+from ridgeformula.training import Training
 
 GRID = 50  # points of a numeric column's default grid
 _FEW = 5  # distinct values of a numeric `by` that are all shown

@@ -19,9 +19,10 @@ from ridgeformula.formula.constraints import parse_constraints
 from ridgeformula.inference import debiased
 from ridgeformula.inference.debiased import Debiased
 from ridgeformula.inference.sandwich import Sandwich
-from ridgeformula.record import Record, Training
+from ridgeformula.record import Record
 from ridgeformula.results import estimates
 from ridgeformula.results.holes import tested_params, why_no_tests
+from ridgeformula.training import Training
 
 _RANK = 1e-13  # a smaller singular value of unit-length loadings is rounding
 _CONSISTENT = 1e-12  # the share of the squared gaps that hypotheses may contradict each other by

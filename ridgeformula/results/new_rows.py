@@ -11,8 +11,9 @@ from ridgeformula.core.family import Family
 from ridgeformula.errors import RidgeError, check_choice, check_share
 from ridgeformula.inference.distributions import matching
 from ridgeformula.inference.spread import Spread
-from ridgeformula.record import Record, SavedTraining
+from ridgeformula.record import Record
 from ridgeformula.results.estimates import interval, mean_weight, rmsep
+from ridgeformula.training import SavedTraining
 
 
 @dataclass(frozen=True)

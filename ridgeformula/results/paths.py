@@ -10,11 +10,12 @@ import numpy as np
 from ridgeformula.core.arrays import Floats
 from ridgeformula.core.estimate import Estimate
 from ridgeformula.errors import RidgeError
-from ridgeformula.record import Record, Training
+from ridgeformula.record import Record
 from ridgeformula.resampling.curves import display_grid
 from ridgeformula.resampling.held_deviance import Path
 from ridgeformula.solvers.least_squares import LeastSquares
 from ridgeformula.solvers.reweighted import Reweighted
+from ridgeformula.training import Training
 
 _POINTS, _REFITS = 150, 30  # of a trace
 

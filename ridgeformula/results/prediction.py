@@ -17,12 +17,13 @@ from ridgeformula.design.assembly import offset, read_new
 from ridgeformula.errors import RidgeError, as_penalty
 from ridgeformula.inference import extent
 from ridgeformula.inference.predictor import Predictor, spread_out
-from ridgeformula.record import Record, Training
+from ridgeformula.record import Record
 from ridgeformula.results import new_rows, paths, response
 from ridgeformula.results.estimates import interval, mean_weight
 from ridgeformula.results.holes import hole_variances
 from ridgeformula.results.unseen import averaged, predictor_of, unseen_variances
 from ridgeformula.sources.from_arrays import new_frame
+from ridgeformula.training import Training
 
 
 @dataclass(frozen=True, repr=False)

@@ -21,6 +21,7 @@ from ridgeformula.selection.arguments import as_each_k, as_method
 from ridgeformula.selection.base import JointSelection, Method, Selection
 from ridgeformula.selection.blocks import learn_blocks
 from ridgeformula.selection.fixed import FixedEDF, FixedK
+from ridgeformula.selection.individual_errors import cautious_ratios, relearnt_msep
 from ridgeformula.selection.outcome import Outcome, assessed
 from ridgeformula.selection.refit_procedure import LearnBlocks, run_by_refits
 
@@ -160,9 +161,9 @@ class Procedure:
         validation = before.validation
         if validation is not None:
             validation = replace(validation, splits=replace(validation.splits, problem=learnt))
-        allow = partial(individual.relearnt_msep, before, learnt, selection.k)
+        allow = partial(relearnt_msep, before, learnt, selection.k)
         own = selection.assessment or Assessment(bootstrap, selection.k)
         assessment = Assessment(bootstrap, selection.k, validation, allow, own.overruled)
-        cautious = partial(individual.cautious_ratios, before, assessment, ratios)
+        cautious = partial(cautious_ratios, before, assessment, ratios)
         selection = replace(selection, assessment=None)
         return Outcome(learnt, selection, assessment, common.solve(), cautious=cautious)

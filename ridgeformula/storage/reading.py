@@ -19,7 +19,7 @@ from ridgeformula.inference.covariance import Classical, Covariance, Posterior
 from ridgeformula.inference.limits import Limits
 from ridgeformula.inference.retransformation import transform_of
 from ridgeformula.inference.sandwich import SANDWICHES, OLSFit, Sandwich
-from ridgeformula.record import DataSummary, Record, SavedTraining
+from ridgeformula.record import DataSummary, Record
 from ridgeformula.resampling.assessment import SavedAssessment
 from ridgeformula.resampling.curves import Curve
 from ridgeformula.selection.base import Selection
@@ -31,6 +31,7 @@ from ridgeformula.storage.fields import POSITIVE, Field
 from ridgeformula.storage.smooths import read_smooths
 from ridgeformula.storage.spec import read_design
 from ridgeformula.storage.spread import read_spread
+from ridgeformula.training import SavedTraining
 
 Decompositions = list[tuple[Penalty, PrincipalAxes]]
 _OF_OLS: dict[str, type[Covariance]] = {Classical.name: Classical, **SANDWICHES}
