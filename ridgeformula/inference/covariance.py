@@ -53,9 +53,8 @@ class Posterior(Covariance):
         return super().variance(rows) + (0 if self.gap is None else (rows @ self.gap) ** 2)
 
     def column_variances(self, columns: Ints) -> Floats:
-        return super().column_variances(columns) + (
-            0 if self.gap is None else self.gap[columns] ** 2
-        )
+        own = super().column_variances(columns)
+        return own if self.gap is None else own + self.gap[columns] ** 2
 
     @classmethod
     def of(cls, fit: Estimate, common: Estimate | None) -> Posterior:

@@ -94,7 +94,7 @@ def of_functions(
     directions = penalty.apply(np.insert(functions[:, design.others], 0, 0.0, axis=1))[1]
     penalized = np.abs(directions).max(axis=1, initial=0.0) > 0
     # The others share one decomposition, which is the fit's own unless that learnt its penalties.
-    jobs = [(np.flatnonzero(~penalized), penalty)] * (not penalized.all())
+    jobs = [] if penalized.all() else [(np.flatnonzero(~penalized), penalty)]
     jobs += [(np.array([at]), _freed(penalty, directions[at])) for at in np.flatnonzero(penalized)]
     estimates, errors = np.empty((2, len(rows)))
     df, unit = np.inf, None

@@ -24,9 +24,8 @@ from ridgeformula.inference.left_out import Errors, LeftOut
 
 _SLOPE_SD = 0.3  # of the prior: errors four times as large at one end as at the other are common
 MOST_SLOPE = 2.0
-_SLOPES = np.linspace(
-    -MOST_SLOPE, MOST_SLOPE, 17
-)  # between which the posterior's derivative is interpolated
+# Between these, the posterior's derivative is interpolated.
+_SLOPES = np.linspace(-MOST_SLOPE, MOST_SLOPE, 17)
 # Predictions that explain less than this share of the errors' variance differ mostly by what
 # leaving out did to them. It is added to their variance, so the slope fades with the signal.
 _LEAST_SIGNAL = 0.05
@@ -83,10 +82,10 @@ def spread_of(problem: Problem, covariance: Covariance) -> Spread:
         return Spread()
     mean, mean_square, log_ratio, mse, z_variance = np.array(sums) / count
     least, most = rows.fold(_ends, np.maximum)
+    least_variance = _LEAST_SIGNAL * mse * count / problem.moments.weight
     spread = Spread(
         centre=float(origin + mean),
-        unit=float(mean_square - mean**2 + _LEAST_SIGNAL * mse * count / problem.moments.weight)
-        ** 0.5,
+        unit=float(mean_square - mean**2 + least_variance) ** 0.5,
         low=-float(least),
         high=float(most),
         usual=float(np.expm1(log_ratio)),

@@ -62,6 +62,7 @@ class Path:
 
 
 def _position(k: float) -> float:
+    """log k, kept finite so that 0 and inf have a distance from every other k."""
     return float(np.log(min(max(k, 1e-300), 1e300)))
 
 
@@ -183,7 +184,9 @@ def _left_out(
         leverage = weights * factors * np.concatenate([np.zeros(0), *variances])
     known = leverage < 1 - FULL_LEVERAGE  # no k predicts the only row of an unpenalised level
     odds = (leverage - weights * factors / total) / np.where(known, 1 - leverage, 1.0)
-    columns = [y, eta - residuals * odds, weights] + [eta] * (total < np.inf)
+    columns = [y, eta - residuals * odds, weights]
+    if total < np.inf:
+        columns.append(eta)
     return np.column_stack(columns)[known]
 
 

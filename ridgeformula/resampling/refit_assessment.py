@@ -16,6 +16,7 @@ from ridgeformula.resampling.refit_bootstrap import RefitBootstrap
 
 _MEAN = "Mean left-out deviance"
 _DISPLAYED = 8  # fits for a curve, at least; between them it is interpolated
+_POINTS = 60  # of an interpolated curve, enough to look smooth
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def curve_of(name: str, trace: Trace, k: float, at_k: float) -> Curve:
 
     log_ks, values = trace.log_ks, trace.values.clip(max=np.finfo(float).max ** 0.5)
     if len(log_ks) > 1:
-        log_ks = np.linspace(log_ks[0], log_ks[-1], 60)
+        log_ks = np.linspace(log_ks[0], log_ks[-1], _POINTS)
         values = PchipInterpolator(trace.log_ks, values, axis=1)(log_ks)
     ks = np.exp(log_ks)
     ks, values = ks[ks != k], values[:, ks != k]

@@ -116,15 +116,15 @@ class RefitBootstrap:
         own = float(np.interp(k, ks, validated))
         if k > ks[-1]:
             own = likelihood.validated(k)
-        rivals = (validated - own) * self._evenness + _FOR_ONE_STEP * (
-            ks < k
-        ) * likelihood.splitter.leaves_one_row_out
+        rivals = (validated - own) * self._evenness
+        if likelihood.splitter.leaves_one_row_out:
+            rivals[ks < k] += _FOR_ONE_STEP
         if known := likelihood.solver.known_dispersion:
             rivals += _PER_MISSING * (_LEAST_DEVIANCE - deviance / known).clip(0)
-        grid = KGrid(
-            log_ks, likelihood.null.shrinkage(ks), np.ones(len(ks), bool), np.ones((), bool)
-        )
+        shrinkage = likelihood.null.shrinkage(ks)
+        grid = KGrid(log_ks, shrinkage, in_range=np.ones(len(ks), bool), shrunk=np.ones((), bool))
         guard = Guard(grid, df, rivals).within(0.0, self.options.get("k_max", np.inf))
+        # The rivals are measured from k's own deviance, which an error of 1 puts at 0.
         share = guard.refutation(np.array([k]), np.ones(1)).item()
         return guard.moved(k, share) if share else k, share
 

@@ -55,12 +55,8 @@ def with_heavy_tails(problem: Problem) -> Problem:
     penalty, at = problem.penalty, problem.penalty.penalized
     if not penalty.standardize:
         return problem
-    least = (
-        problem.moments.x_variance[at]
-        * _kurtosis(problem)
-        / _ORDINARY_KURTOSIS
-        * (penalty.pool[at] < 0)
-    )
+    least = problem.moments.x_variance[at] * _kurtosis(problem) / _ORDINARY_KURTOSIS
+    least[penalty.pool[at] >= 0] = 0.0
     ratios = np.maximum(least / penalty.scale[at] ** 2, 1)
     return problem.under(penalty.times(ratios)) if (ratios > 1).any() else problem
 

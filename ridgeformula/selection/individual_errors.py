@@ -61,7 +61,8 @@ def cautious_ratios(common: Assessment, own: Assessment, ratios: Floats) -> Floa
     they do not; and a power of them in between."""
     problem = common.bootstrap.problem
     errors = np.array([common.at_given_penalties, own.msep * own.yardstick])
-    evidence = -np.diff(log_error(errors)).item() * min(own.splitter.df, problem.nobs)
+    before, after = log_error(errors)
+    evidence = (before - after) * min(own.splitter.df, problem.nobs)  # as in `guard.py`
     if evidence >= DOUBTED or not len(ratios):
         return problem.penalty.times(ratios).ratio
     variances = ratios ** -max(evidence / DOUBTED, 0)

@@ -114,7 +114,8 @@ class Bounded:
             reach = _REACH * np.sqrt(box.lengths * squares(residuals)) / nobs
             near = self.bounds.held(coefficients)[at] & (pull < reach * (1 - _LEAST_SHARE))
             near &= box.low < box.high
-            odds, own = pull[near] / (reach - pull)[near], self.problem.penalty.ratio[at[near]]
+            odds = pull[near] / (reach - pull)[near]  # (1 - s) / s
+            own = self.problem.penalty.ratio[at[near]]
             ratio = problem.penalty.ratio.copy()
             ratio[at[near]] = own + odds * (own + box.lengths[near] * np.where(own, own, 1) / k)
             problem = problem.under(replace(problem.penalty, ratio=ratio))
@@ -123,11 +124,9 @@ class Bounded:
 
     def at(self, k: float) -> Estimate:
         """Its `factor` and `spectrum` are of the problem without bounds, as the intervals are."""
-        found, whole = (
-            self.solution(k)[0],
-            LeastSquares(self.problem.penalty, self.problem.spectrum),
-        )
-        free, unbounded = free_problem(self.problem, self.bounds, found), whole.at(k)
+        found = self.solution(k)[0]
+        unbounded = LeastSquares(self.problem.penalty, self.problem.spectrum).at(k)
+        free = free_problem(self.problem, self.bounds, found)
         fit = LeastSquares(free.penalty, free.spectrum).at(k)
         offset = found * self.bounds.held(found)
         coefficients = fit.coefficients + offset
@@ -156,10 +155,8 @@ def free_problem(problem: Problem, bounds: Bounds, coefficients: Floats) -> Prob
     rows = problem.rows
     origin = np.append(rows.origin[:-1], rows.origin[-1] - rows.origin[:-1] @ offset)
     rows = replace(rows, y=rows.y - rows.x @ offset[:, None], origin=origin)
-    source, moments = (
-        Mapped(problem.source, partial(_less, offset)),
-        Moments.of(rows, problem.spec.precision),
-    )
+    source = Mapped(problem.source, partial(_less, offset))
+    moments = Moments.of(rows, problem.spec.precision)
     return replace(problem, source=source, rows=rows, moments=moments, copies=None)
 
 
