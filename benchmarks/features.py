@@ -1,6 +1,6 @@
 """Time everything around the fit, small and large, and the formula interface against statsmodels'.
 
-python benchmarks/features.py
+python benchmarks/features.py [--only PART ...]
 """
 
 import io
@@ -14,11 +14,12 @@ import matplotlib.pyplot as plt
 import numpy as np
 import statsmodels.formula.api as smf
 from threadpoolctl import threadpool_limits
-from timing import make_frame, milliseconds, print_header, print_row
+from timing import make_frame, milliseconds, parser_with_parts, print_header, print_row
 
 from ridgeformula import RidgePrK, compare, load, summary_table
 
 SHAPES = [(60, 15), (200, 5_000), (10_000, 200), (1_000_000, 20)]
+KIND_SHAPES = [(200, 15), (200, 2_000), (100_000, 20)]
 
 
 def against_statsmodels():
@@ -44,7 +45,7 @@ def against_statsmodels():
     }
     print_header("task", "ridgeformula", "statsmodels", "ratio")
     for task, calls in pairs.items():
-        times = [milliseconds(call, budget=3) for call in calls]
+        times = [milliseconds(call, budget=1) for call in calls]
         print_row(task, *times, times[1] / times[0])
 
 
@@ -86,13 +87,45 @@ def tasks(frame, file):
     }
 
 
-def everything_else():
+def model_kinds(frame, file):
+    """Each task builds its model anew, except those that use results."""
+    rng, columns = np.random.default_rng(0), list(frame.columns[:-1])
+    score = (frame["y"] - frame["y"].mean()) / frame["y"].std()
+    events = frame.assign(y=score + rng.logistic(size=len(frame)) > 0)
+    counts = frame.assign(y=rng.poisson(np.exp(score / 2)))
+    holes = frame.mask((rng.random(frame.shape) < 0.02) & (frame.columns != "y"))
+    curved, lags = "y ~ . - x0 + s(x0)", {"lags": columns[1:11]}
+
+    def fit(data, formula="y ~ .", **options):
+        return RidgePrK.from_formula(formula, data, **options).fit()
+
+    def summary(*arguments, **options):
+        return lambda: str(fit(*arguments, **options).summary())
+
+    risks, filled = fit(events, family="binomial"), fit(holes, missing="impute")
+    return {
+        "build, fit and summary": summary(frame),
+        '... `family="binomial"`': summary(events, family="binomial"),
+        '... `family="poisson"`': summary(counts, family="poisson"),
+        '... `missing="impute"`': summary(holes, missing="impute"),
+        "... `bounds=(0, None)`": summary(frame, bounds=(0, None)),
+        "... `s(x)`": summary(frame, curved),
+        "... `smooth=`, ten columns": summary(frame, smooth=lags),
+        "... `unpenalized=`, with its test": summary(frame, unpenalized="x0"),
+        "binomial `effects`": lambda: risks.effects("x0"),
+        "`get_prediction` with holes": lambda: filled.get_prediction(holes).summary_frame(),
+        "`contributions`": lambda: risks.contributions(frame),
+        "`save` and `load` with a filling": lambda: (filled.save(file), load(file)),
+    }
+
+
+def by_shape(tasks_of, shapes):
     columns = []
     with tempfile.TemporaryDirectory() as folder:
-        for shape in SHAPES:
-            calls = tasks(make_frame(*shape), Path(folder) / "fit")
-            columns.append({task: milliseconds(call, 0.2) for task, call in calls.items()})
-    print_header("task", *(f"{n:,} x {p:,}" for n, p in SHAPES))
+        for shape in shapes:
+            calls = tasks_of(make_frame(*shape), Path(folder) / "fit")
+            columns.append({task: milliseconds(call, 0.1) for task, call in calls.items()})
+    print_header("task", *(f"{n:,} x {p:,}" for n, p in shapes))
     for task in columns[0]:
         print_row(task, *(column[task] for column in columns))
 
@@ -114,9 +147,15 @@ def growth():
         tracemalloc.stop()
 
 
+PARTS = {
+    "statsmodels": against_statsmodels,
+    "tasks": lambda: by_shape(tasks, SHAPES),
+    "kinds": lambda: by_shape(model_kinds, KIND_SHAPES),
+    "growth": growth,
+}
+
 if __name__ == "__main__":
     plt.switch_backend("Agg")
     with threadpool_limits(1):
-        against_statsmodels()
-        everything_else()
-        growth()
+        for part in parser_with_parts(__doc__, PARTS).parse_args().only:
+            PARTS[part]()

@@ -14,20 +14,29 @@ from ridgeformula.core.penalty import PenaltySpec
 from ridgeformula.design.spec import DesignSpec, Subterm
 from ridgeformula.errors import RidgeError, brief
 from ridgeformula.penalties.options import find_term
+from ridgeformula.penalties.smooths import members
 
 Ends: TypeAlias = tuple[float | None, float | None]
 BoundsLike: TypeAlias = Mapping[str, Ends] | Ends | None
 
 _LARGEST = 1e60  # as for the data, so that no square overflows
+_IN_SMOOTH = (
+    "the penalty of a smooth term mixes its columns. Give them bounds or smooth=, not both. For "
+    "lags whose effects are positive and fade, bound their running sums (lag0, lag0 + lag1, ...) "
+    "at 0 in their place"
+)
 
 
 def bounds_of(design: DesignSpec, spec: PenaltySpec, given: Any) -> Bounds | None:
     """None if no coefficient has a bound."""
     if given is None:
         return None
+    smooths = members(design, spec.smooths)
     if hasattr(given, "items"):
         ends: dict[str, tuple[float, float]] = {}
         for name, pair in given.items():
+            if str(name) in smooths:
+                raise RidgeError(f"{name!r} cannot have bounds: {_IN_SMOOTH}.")
             term = find_term(design, name, "bounds")
             found = _ends(pair, f"The bounds of {term!r}")
             if ends.setdefault(term, found) != found:
@@ -37,6 +46,7 @@ def bounds_of(design: DesignSpec, spec: PenaltySpec, given: Any) -> Bounds | Non
         ends = dict.fromkeys(terms, _ends(given, "bounds, unless a mapping from terms,"))
     low, high = np.full(design.width, -np.inf), np.full(design.width, np.inf)
     factors, mixed = _with_factors(design), _mixed(spec)
+    smoothed = {term for terms in smooths.values() for term in terms}
     for term, pair in ends.items():
         at = design.term_columns[term]
         if term in factors:
@@ -45,10 +55,12 @@ def bounds_of(design: DesignSpec, spec: PenaltySpec, given: Any) -> Bounds | Non
             why = f"it has {len(at)} columns, as a spline does. Bound terms of one column"
         elif not at[0]:
             why = "it is the intercept. Leave it out of bounds"
+        elif term in smoothed:
+            why = _IN_SMOOTH
         elif mixed[at[0]]:
             why = (
-                "its penalty mixes it with other columns, as in a smooth term or an interaction "
-                "with a factor. Leave it out of bounds, or for a factor use standardize='columns'"
+                "its penalty mixes it with other columns, as in an interaction with a factor. "
+                "Leave it out of bounds, or use standardize='columns'"
             )
         else:
             low[at], high[at] = pair

@@ -75,6 +75,9 @@ def marks(record: Record, shown: Ints) -> list[str]:
 def notes(record: Record) -> Iterator[str]:
     if record.fit.bounds is not None:
         count, bounded = int(held(record).sum()), int(record.fit.bounds.given.sum())
+        if not count:
+            yield "No coefficient is at a bound. Credible intervals are cut to the bounds."
+            return
         yield (
             f"Coefficients at a bound: {count:,} of the {bounded:,} with bounds. They add no "
             "effective df. Std errs, tests and confidence intervals are those without bounds, and "

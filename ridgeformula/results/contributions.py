@@ -12,6 +12,7 @@ from ridgeformula.core.arrays import Floats, Sparse, dense
 from ridgeformula.data.table import Table
 from ridgeformula.design.assembly import offset
 from ridgeformula.inference.predictor import Predictor
+from ridgeformula.penalties.smooths import members
 from ridgeformula.record import Record
 from ridgeformula.results.unseen import averaged, predictor_of
 
@@ -21,10 +22,11 @@ class Contributions(Predictor):
     """A predictor with a column for each term. `coefficients` is sparse: (columns, terms)."""
 
     whole: Predictor = field(kw_only=True)  # which knows the rows of unseen levels
+    terms: list[str] = field(kw_only=True)
 
     @property
     def names(self) -> list[str]:
-        return [*self.design.terms, *["offset"] * bool(self.design.offsets)]
+        return [*self.terms, *["offset"] * bool(self.design.offsets)]
 
     def means(self, table: Table) -> Floats:
         terms = self.whole.each_row(table, self._of_rows) + self.baseline
@@ -41,16 +43,22 @@ def contributions(record: Record, new: Any, unknown: str | None) -> Any:
 
     design, fit = record.design, record.fit
     whole = predictor_of(record, fit, averaged(record, unknown))
-    term = np.zeros(design.width, int)
-    for at, columns in enumerate(design.term_columns.values()):
-        term[columns] = at
+    # The columns that smooth= put in order are one term, in the place of the first of them.
+    joined = {
+        t: name for name, terms in members(design, fit.penalty.smooths).items() for t in terms
+    }
+    term, places = np.zeros(design.width, int), dict[str, int]()
+    for name, columns in design.term_columns.items():
+        term[columns] = places.setdefault(joined.get(name, name), len(places))
     # The ones belong to the intercept, or to the fully coded factor that stands in for it.
     coefficients = fit.coefficients.copy()
     coefficients[0] += fit.baseline - whole.origin[1:] @ coefficients[1:]
     coefficients[0] *= design.anchor is not None
-    shape = design.width, len(design.terms)
+    shape = design.width, len(places)
     by_term = csr_array((coefficients, (np.arange(design.width), term)), shape)
-    each = Contributions(design, by_term, whole.origin, whole.origin @ by_term, whole=whole)
+    each = Contributions(
+        design, by_term, whole.origin, whole.origin @ by_term, whole=whole, terms=list(places)
+    )
     if new is not None:
         return each(new)
     table = record.training.sample.table

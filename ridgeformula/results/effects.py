@@ -108,7 +108,8 @@ def _marginal_frame(
     if not isinstance(record.rows, Training):
         raise RidgeError(
             f"On this scale, the effect of {main.name!r} is a mean over the training rows, which "
-            "saved results do not hold. Use scale='link', or take it before saving."
+            "saved results do not hold. Take it before saving, or average predict() over rows of "
+            "your own. On scale='link' it often needs no rows."
         )
     tables, width = record.rows.sample.tables, record.design.width
     require_memory(4 * len(index) * width, "These effects", "Use scale='link'.")

@@ -20,7 +20,7 @@ from ridgeformula.report import diagnostics, plots
 from ridgeformula.report.calibration import plot as plot_calibration
 from ridgeformula.report.effects import plot as plot_effect
 from ridgeformula.report.effects import plot_along
-from ridgeformula.results import bounded, effects, estimates, hypotheses, paths, response
+from ridgeformula.results import bounded, effects, estimates, hypotheses, paths, response, smooths
 from ridgeformula.results.influence import Influence
 
 _ROWS = 30  # coefficients that are listed by default
@@ -72,7 +72,9 @@ def coefficients(
         bounds = tests.interval(alpha) * spread[:, None]
         source = "Unpenalised" if design.family else tests.source
         series[f"{source}, {level} confidence"] = tests.estimates * spread, bounds
-    return plots.coefficients(ax, series, names, changing, max_rows or _ROWS)
+    listed = np.flatnonzero(~np.isin(design.others, smooths.bend_params(record)))
+    series = {label: (middle[listed], ends[listed]) for label, (middle, ends) in series.items()}
+    return plots.coefficients(ax, series, [names[at] for at in listed], changing, max_rows or _ROWS)
 
 
 def _long_runs(record: Record) -> list[range]:

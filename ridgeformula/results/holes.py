@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ridgeformula.core.arrays import Floats, inverse
+from ridgeformula.core.arrays import Bools, Floats, inverse
 from ridgeformula.data.columns import MISSING_LEVEL
 from ridgeformula.data.filling import Filling
 from ridgeformula.data.table import Table
@@ -81,14 +81,21 @@ def had_holes(record: Record) -> bool:
     return record.design.filling is not None and bool(record.design.filling.counts)
 
 
-def tested_params(record: Record) -> dict[str, list[int]]:
-    """Each term's params, less those of a missing level, which no complete row has."""
-    design = record.design
+def missing_levels(record: Record) -> Bools:
+    """Which params are of a missing level. No complete row has it, so they have no test."""
+    names = record.design.names
     if not had_holes(record):
-        return design.terms
+        return np.zeros(len(names), bool)
+    return np.array([f"{MISSING_LEVEL}]" in name for name in names])
+
+
+def tested_params(record: Record) -> dict[str, list[int]]:
+    """Each term's params, less those of a missing level."""
+    if not (untested := missing_levels(record)).any():
+        return record.design.terms
     return {
-        term: [at for at in params if f"{MISSING_LEVEL}]" not in design.names[at]]
-        for term, params in design.terms.items()
+        term: [at for at in params if not untested[at]]
+        for term, params in record.design.terms.items()
     }
 
 
@@ -107,7 +114,8 @@ def filling_notes(record: Record) -> Iterator[str]:
         "filled values as known."
     )
     if record.ols_covariance.df or record.rows.debiased is not None:
-        yield f"The tests use only the {filling.complete:,} complete rows."
+        level = f", so a {MISSING_LEVEL} level has none" * bool(missing_levels(record).any())
+        yield f"The tests use only the {filling.complete:,} complete rows{level}."
 
 
 def why_no_tests(record: Record) -> str:
@@ -116,6 +124,8 @@ def why_no_tests(record: Record) -> str:
         return ""
     assert record.design.filling is not None
     count = record.design.filling.complete
+    if record.ols.why_not and count > len(record.design.names):  # as when they are separated
+        return f"Tests would use the {count:,} complete rows. {record.ols.why_not}"
     lack = f"the complete rows ({count:,}) are not enough for the fit at k = 0"
     lack = lack if count else "no row is complete"
     return f"Tests on filled values would not hold their level, and {lack}."

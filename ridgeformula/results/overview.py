@@ -15,7 +15,7 @@ from ridgeformula.record import Record
 from ridgeformula.report.summary import Summary, TextTable, number
 from ridgeformula.results import bounded, estimates, hypotheses, smooths
 from ridgeformula.results.components import block_table, known_components
-from ridgeformula.results.holes import filling_notes
+from ridgeformula.results.holes import filling_notes, missing_levels
 
 _SCALING = {True: "standardized", "columns": "standardized columns", False: "centered only"}
 
@@ -35,8 +35,9 @@ def summarise(record: Record, alpha: float, max_rows: int | None) -> Summary:
     blocks = [_blocks(record)] if smooths.has_own_blocks(record) else []
     tables = [_facts(record), *blocks, coefficients]
     if record.fit.penalty.smooths:
-        tables = [*tables[: None if len(shown) else -1], smooths.smooth_table(record)]
-        notes = [*notes[: None if len(shown) else 0], *smooths.smooth_notes(record)]
+        smooth = smooths.smooth_table(record)
+        tables = [*tables[: None if len(shown) else -1], smooth]
+        notes = [*notes[: None if len(shown) else 0], *smooths.smooth_notes(record, smooth)]
     return Summary(
         "Ridge Regression Results", tables, [*model_notes([record]), *_notes(record), *notes]
     )
@@ -185,7 +186,7 @@ def _coefficients(record: Record, alpha: float, shown: Ints) -> tuple[TextTable,
         title = f"{title} (k = 0)" if tests.source == "OLS" else tests.source
         header += ["coef", p_label, *bounds]
         columns += [tests.estimates, tests.pvalues, *tests.interval(alpha).T]
-        blank = untested & ~free & (tests.source == "Debiased")
+        blank = untested & ((~free & (tests.source == "Debiased")) | missing_levels(record)[shown])
         notes += _test_notes(record, tests, shown)
     if record.rows.debiased is not None:
         if (untested & free).any():
@@ -241,7 +242,8 @@ def _test_notes(record: Record, tests: hypotheses.Tests, shown: Ints) -> Iterato
         of_ols = [
             f"{which} and confidence intervals are those of {name}, {_kind_of_tests(record)}."
         ]
-        of_ols += [hypotheses.why_untestable(record)] * bool(np.isnan(tests.pvalues).any())
+        unexplained = np.isnan(tests.pvalues) & ~missing_levels(record)[shown]
+        of_ols += [hypotheses.why_untestable(record)] * bool(unexplained.any())
     else:
         of_ols = []
     if (found := record.rows.debiased) is not None and tests.debiased.any():

@@ -715,7 +715,7 @@ class RidgeResults:
         -------
         DataFrame
             A column for the intercept, each term and any "offset". A row adds up to
-            ``predict(new, scale="link")``.
+            ``predict(new, scale="link")``. The columns under one name in `smooth` are one term.
 
         Examples
         --------

@@ -33,6 +33,7 @@ class _Column(NamedTuple):
     terms: Mapping[str, list[str]]
     facts: dict[str, str | float]
     errors_are: str
+    splines: Mapping[str, float] = {}  # the edf of each s(x), which stands for its coefficients
 
 
 def summary_table(
@@ -53,7 +54,8 @@ def summary_table(
     digits : int
         The significant digits of coefficients, errors, k and the root MSEP.
     terms : str or list of str, optional
-        The terms or coefficients to show, in this order. By default all.
+        The terms or coefficients to show, in this order. By default all, except that an
+        ``s(x)`` has one row, with its effective df.
 
     Returns
     -------
@@ -99,6 +101,9 @@ def summary_table(
     responses = list(dict.fromkeys(column.facts["Response"] for column in columns))
     short = {name: cell(name, f"y{at}") for at, name in enumerate(responses, 1)}
     footer = []
+    for term in dict.fromkeys(term for column in columns for term in column.splines):
+        edfs = (f"{c.splines[term]:,.1f}" if term in c.splines else "" for c in columns)
+        footer += [[f"{term}, edf", *edfs]] * (terms is None)
     for label in (each for each in _FACTS if any(each in column.facts for column in columns)):
         values = [column.facts.get(label, "") for column in columns]
         footer.append([label, *(short[v] if label == "Response" else cell(v) for v in values)])
@@ -142,6 +147,7 @@ def _named(fits: Any) -> list[tuple[str, Any]]:
 
 def _column(fit: Any) -> _Column:
     from ridgeformula.results.overview import kind_of_errors, method_name
+    from ridgeformula.results.smooths import smooth_edf
 
     if not isinstance(fit, RidgeResults):
         return _statsmodels_column(fit)
@@ -159,11 +165,14 @@ def _column(fit: Any) -> _Column:
     if family is not None and record.why_unassessed is None:
         facts["Left-out deviance per row"] = fit.deviance_pred
         facts |= {"Left-out AUC": f"{fit.auc:.3f}"} if family.is_binomial else {}
+    splines = {name: edf for name, edf in smooth_edf(record).items() if name in record.design.terms}
     if fit.k:
         kind = f"ridge standard errors (which {kind_of_errors(record)})"
-        return _Column(fit.params, fit.bse, _terms(fit), facts, kind)
+        return _Column(fit.params, fit.bse, _terms(fit), facts, kind, splines)
     errors = pd.Series(hypotheses.ols_table(record)[1], record.design.names)
-    return _Column(fit.params, errors, _terms(fit), facts, _ols_errors(fit.cov_type, family))
+    return _Column(
+        fit.params, errors, _terms(fit), facts, _ols_errors(fit.cov_type, family), splines
+    )
 
 
 def _explained(family: Any, share: float) -> dict[str, str | float]:
@@ -205,7 +214,8 @@ def _rows(columns: list[_Column], terms: str | Iterable[str] | None) -> list[str
     """The coefficients to show."""
     names = dict.fromkeys(name for column in columns for name in column.params.index)
     if terms is None:
-        return list(names)
+        hidden = {name for c in columns for term in c.splines for name in c.terms[term]}
+        return [name for name in names if name not in hidden]
 
     def key(text: str) -> str:
         return "".join(text.replace("`", "").split())

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ridgeformula.core.arrays import Floats, Ints, squares, unit_rows
+from ridgeformula.errors import listing
 from ridgeformula.penalties.smooths import bend_blocks
 from ridgeformula.record import Record
 from ridgeformula.report.summary import TextTable, number
@@ -20,6 +21,13 @@ def smooth_params(record: Record) -> Ints:
     """The positions of the params that belong to smooth terms."""
     columns = np.concatenate([np.zeros(0, int), *record.fit.penalty.smooths.values()])
     return record.design.others[columns - 1]
+
+
+def bend_params(record: Record) -> Ints:
+    """The positions of the params that are bends of an ``s(x)``. One alone means nothing."""
+    design = record.design
+    bends = [at[1:] for name, at in record.fit.penalty.smooths.items() if name in design.terms]
+    return design.others[np.concatenate([np.zeros(0, int), *bends]) - 1]
 
 
 def has_own_blocks(record: Record) -> bool:
@@ -77,11 +85,16 @@ def smooth_table(record: Record) -> TextTable:
     return TextTable(rows, [*header, f"{letter} (k = 0)", f"P>{letter}"])
 
 
-def smooth_notes(record: Record) -> Iterator[str]:
+def smooth_notes(record: Record, table: TextTable) -> Iterator[str]:
     smooths = record.fit.penalty.smooths
     if not smooths:
         return
     yield f"plot_effect({next(iter(smooths))!r}) draws a smooth term. params has its coefficients."
+    if untested := [row[0] for row in table.rows if not row[-1]]:
+        yield (
+            f"There is no test of {listing(untested)}: at k = 0, the rows, groups or blocks of "
+            "time do not give an error for every column."
+        )
     for name, edf in smooth_edf(record).items():
         if record.fit.k and name in record.design.terms and edf > _NEARLY_ALL * len(smooths[name]):
             yield f"{name} uses nearly all its columns. A larger k in s(x, k=) may follow more."
