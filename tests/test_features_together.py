@@ -82,3 +82,13 @@ def test_separated_complete_rows_are_not_called_too_few(weeks):
 def test_a_smooth_term_without_a_test_says_why(weeks):
     model = RidgePrK.from_formula(FORMULA, weeks, smooth={"ads": LAGS}, groups=weeks.index % 8)
     assert "There is no test of 's(u)':" in words(model.fit())
+
+
+def test_a_falling_link_keeps_the_ends_in_order(weeks):
+    import statsmodels.api as sm
+
+    model = RidgePrK.from_formula("I(y + 5) ~ lag0", weeks, family=sm.families.Gamma())
+    results = model.fit(k=1)
+    prediction = results.get_prediction(weeks).summary_frame()
+    assert prediction.eval("mean_ci_lower < mean < mean_ci_upper").all()
+    assert results.effects("lag0").eval("lower < effect < upper").all()

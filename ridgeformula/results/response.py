@@ -53,10 +53,18 @@ class InverseLink:
     def of_ends(self, ends: Floats) -> Floats:
         """Not every link keeps them among the means that the family can have."""
         if self.family.name == "Gaussian":
-            return np.sort(self(ends))
+            return _in_order(self(ends))
         if hasattr(self.family.model.link, "power"):  # then only a positive eta has a mean
             ends = np.maximum(ends, 0.0)
-        return np.sort(self(ends)).clip(0, 1 if self.family.is_binomial else np.inf)
+        return _in_order(self(ends)).clip(0, 1 if self.family.is_binomial else np.inf)
+
+
+def _in_order(ends: Floats) -> Floats:
+    """Each pair with its lower end first. Sorting rows of two takes many times as long."""
+    swapped = ends[..., 0] > ends[..., 1]
+    if swapped.any():
+        ends[swapped] = ends[swapped][:, ::-1]
+    return ends
 
 
 def label(design: DesignSpec, scale: str) -> str:
