@@ -214,3 +214,11 @@ def test_learnt_penalties_keep_to_the_bounds():
     assert_allclose(
         results.params[1:], lsq_linear(np.vstack([x, penalty]), y, ends, "bvls").x, atol=1e-9
     )
+
+
+def test_idle_bounds_leave_the_k_i_of_a_wide_table_about_as_they_are():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(60, 120))
+    y = x[:, :10].sum(axis=1) + rng.normal(size=60)
+    free, bounded = (RidgePrK(y, x, bounds=ends).fit() for ends in (None, (-9, 9)))
+    assert_allclose(bounded.k_distribution.median(), free.k_distribution.median(), rtol=0.25)

@@ -23,6 +23,7 @@ from numpy.random import default_rng
 
 from ridgeformula.core import averaging
 from ridgeformula.core.arrays import Floats
+from ridgeformula.core.family import Squares
 from ridgeformula.core.leverage import Leverage
 from ridgeformula.core.problem import Problem
 from ridgeformula.core.spectrum import Spectrum
@@ -31,7 +32,7 @@ from ridgeformula.resampling.bootstrap import Bootstrap
 from ridgeformula.resampling.grid import KGrid
 from ridgeformula.resampling.guard import Guard
 from ridgeformula.resampling.likelihood import Likelihood, Trace
-from ridgeformula.resampling.pilot import Pilot, dependent_pilot
+from ridgeformula.resampling.pilot import Pilot, dependent_pilot, independent_pilot
 from ridgeformula.resampling.splitters import splitter_of
 
 # One Newton step understates how far a fit moves without a row, and the more so the nearer it comes
@@ -82,6 +83,8 @@ class RefitBootstrap:
         if splitter.shared_errors:
             test_mse = bootstrap_of(problem, rng).validation.mse(np.array([k]))[0]
             pilot = dependent_pilot(problem.spectrum, k, test_mse)
+        elif isinstance(likelihood.solver.family, Squares):  # least squares within bounds
+            pilot = independent_pilot(problem.spectrum, np.asarray(k))
         else:
             s2 = likelihood.solver.known_dispersion or _weighted_left_out(problem, k)
             pilot = Pilot.at(problem.spectrum, k, s2)

@@ -96,7 +96,7 @@ def test_halves_round_as_in_r():
 def test_every_built_in_of_r_has_a_case():
     patsys = {"cr", "cc", "te", "center", "standardize", "ContrastMatrix", "Diff", "np"}
     words = {word for right in CASES for word in pd.Series([right]).str.findall(r"[\w.]+")[0]}
-    assert HELPERS.keys() - words - patsys == set()
+    assert HELPERS.keys() - words - patsys == {"s"}  # whose columns are ours, and not mgcv's
 
 
 @pytest.mark.parametrize(
