@@ -1,7 +1,5 @@
 """Set-up for the tests and for the examples in docstrings."""
 
-import gc
-
 import matplotlib
 import matplotlib.pyplot as plt
 import pytest
@@ -19,11 +17,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-
-
-def pytest_collection_finish():
-    """Spare the garbage collector the libraries and the collected tests, which stay to the end."""
-    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

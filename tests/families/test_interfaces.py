@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
@@ -155,7 +156,10 @@ def test_a_draw_without_events_is_a_failure():
 
 @pytest.mark.parametrize("k", [None, 1.0])
 def test_the_classifier_passes_the_estimator_checks(k):
-    expected = EXPECTED_FAILED_CHECKS if k is None else None
+    # scikit-learn 1.6 makes two classes from each table's first row, so the weighted and the
+    # repeated table of its checks have different responses.
+    faulty = sklearn.__version__.startswith("1.6.")
+    expected = EXPECTED_FAILED_CHECKS if k is None or faulty else None
     checks = check_estimator(
         RidgePrKClassifier(k=k), expected_failed_checks=expected, on_skip=None, on_fail=None
     )
