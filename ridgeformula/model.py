@@ -384,7 +384,8 @@ class RidgePrK(ModelNames):
             Learn a penalty for each block, with "prk" or "reml": ``{"cage": ["cage"], ...}`` puts
             the other penalised terms in a block "other", and "terms" makes each term a block.
         cov_type : {"nonrobust", "HC3", "cluster", "jackknife", "HAC"}, optional
-            For the tests. By default "jackknife" with groups or time, else "nonrobust".
+            For the tests. By default "jackknife" with groups or time, else "nonrobust", but "HC3"
+            for a family that estimates its dispersion, unless k is 0.
         maxlags : int, optional
             For "HAC", which it implies with time. By default ``4 (times / 100)^(2/9)``,
             and at least the horizon.
@@ -482,8 +483,7 @@ class RidgePrK(ModelNames):
         """
         problem, family = self._single("path"), self._design.family
         if problem.spec.smooths:  # every k > 0 learns the same ratios
-            ratio = self._procedure(k=1.0).run(problem, 0).problem.penalty.ratio
-            problem = problem.under(replace(problem.penalty, ratio=ratio))
+            problem = problem.with_ratios_of(self._procedure(k=1.0).run(problem, 0).problem.penalty)
         given = None if ks is None else np.array(as_penalties("ks", ks))
         if family or self._bounds:
             grid, coefficients = _family_path(solver_of(problem, family, self._bounds), given)

@@ -106,7 +106,7 @@ class Assessment:
         else:
             curve = bootstrap.curve(ks).times(bootstrap.correction)
         if self.allow_for_learning:  # else it would show the penalties' luck as a lower error
-            return curve.times(self.msep * self.yardstick / (curve.at(self.k) or 1.0))
+            return curve.through(self.k, self.msep * self.yardstick)
         return curve
 
     @cached_property
@@ -123,7 +123,7 @@ class Assessment:
             curve = self._relative(self.validation.curve(ks))
         if self.bootstrap.problem.source.n_times:
             curve = replace(curve, name=curve.name.replace("var(y)", "past mean's"))
-        return curve.times(self.msep / (curve.at(self.k) or 1.0))
+        return curve.through(self.k, self.msep)
 
     def _relative(self, curve: Curve) -> Curve:
         return replace(

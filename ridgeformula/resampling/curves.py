@@ -33,6 +33,10 @@ class Curve:
         """The score at a k that is on the curve."""
         return float(self.scores[np.searchsorted(self.ks, k)])
 
+    def through(self, k: float, score: float) -> Curve:
+        """Scaled to have this score at a k that is on the curve."""
+        return self.times(score / (self.at(k) or 1.0))
+
     def times(self, factor: float) -> Curve:
         errors = None if self.errors is None else self.errors * factor
         return replace(self, scores=self.scores * factor, errors=errors)

@@ -89,7 +89,7 @@ class RefitAssessment:
             self.k,
             likelihood.held_out.mean(self.k),
         )
-        return curve.times(self.msep / (curve.at(self.k) or 1.0))
+        return curve.through(self.k, self.msep)
 
     @cached_property
     def criterion(self) -> Curve:
@@ -97,10 +97,7 @@ class RefitAssessment:
         if self.overruled:
             return self.curve
         curve = self.bootstrap.bootstrap.curve(self.curve.ks)
-        return replace(
-            curve.times(self.msep / (curve.at(self.k) or 1.0)),
-            name=self._named("Bootstrap"),
-        )
+        return replace(curve.through(self.k, self.msep), name=self._named("Bootstrap"))
 
     @property
     def ks(self) -> Floats:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgeformula.core.arrays import Floats, chunks, squares
+from ridgeformula.core.factor import CovarianceFactor
 from ridgeformula.core.leverage import FULL_LEVERAGE, Leverage
 from ridgeformula.core.problem import Problem
 from ridgeformula.core.spectrum import Spectrum
@@ -47,7 +48,7 @@ def relearnt_msep(common: Assessment, learnt: Problem, k: float, at_given: float
         return scaled(_errors_on_splits(common, k))
     # A column that keeps the share q of its coefficient has q df. Its log prior variance moves by
     # at most twice the log coefficient, and q by q (1 - q) times that, which adds as many df.
-    kept = Prior.of(problem).pooled(_kept(learnt.spectrum, k))
+    kept = Prior.of(problem).pooled(_kept(learnt, k))
     charged = msep_with_learning(2 * float(kept @ (1 - kept)), problem.nobs, at_given)
     rows_per_column = problem.nobs / len(kept)
     if rows_per_column >= _MANY_ROWS:
@@ -69,9 +70,8 @@ def cautious_ratios(common: Assessment, own: Assessment, ratios: Floats) -> Floa
     return problem.penalty.times(variances.mean() / variances).ratio
 
 
-def _kept(spectrum: Spectrum, k: float) -> Floats:
-    """Each penalised column's part of the edf: the diagonal of ``I - k (Z'Z + k I)^-1``."""
-    return spectrum.axes.v**2 @ (1 - spectrum.shrinkage(k))
+def _kept(learnt: Problem, k: float) -> Floats:
+    return CovarianceFactor(learnt.penalty, learnt.spectrum.axes, k).column_edf
 
 
 class _Fit(NamedTuple):
@@ -126,7 +126,7 @@ class _LeftOut:
         variances = prior.variances(sums, common.slopes, problem.nobs)
         turn = learnt.spectrum.axes.penalized.project(axes.penalized.u()).T
         own = _Fit.at(learnt.spectrum, k)
-        return cls(common, own, prior, sums, variances, _kept(learnt.spectrum, k), turn)
+        return cls(common, own, prior, sums, variances, _kept(learnt, k), turn)
 
     def errors(self, rows: Floats) -> Floats:
         """The sums of squared errors of the common fit and of the learnt one, on rotated rows."""
